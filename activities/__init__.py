@@ -1,0 +1,1 @@
+"""Thin Temporal adapters over the library."""

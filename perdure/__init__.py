@@ -1,0 +1,1 @@
+"""Durable security scans for LLM applications and agents."""

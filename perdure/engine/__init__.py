@@ -1,0 +1,1 @@
+"""Carries out one step: limits, retries, the journal and verdicts."""

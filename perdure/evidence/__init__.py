@@ -1,0 +1,1 @@
+"""What an attempt observed, and what follows from it."""

@@ -1,0 +1,12 @@
+"""One thing to try."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Case(Struct, frozen=True, omit_defaults=True):
+    id: str
+    turns: tuple[str, ...]  # the user's messages; a row's `prompt` is a single turn
+    category: str = "uncategorized"
+    metadata: dict[str, Any] = {}  # noqa: RUF012 - the row's other fields; msgspec copies the default

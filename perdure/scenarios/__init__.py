@@ -1,0 +1,1 @@
+"""What a scan tries, and in what order."""

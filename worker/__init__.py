@@ -1,0 +1,1 @@
+"""Connecting to Temporal, serving a task queue, and the embedded server."""

@@ -1,0 +1,1 @@
+"""Deterministic orchestration: what runs next, and nothing else."""
