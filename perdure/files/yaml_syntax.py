@@ -44,6 +44,8 @@ def parse(text: str) -> Any:
         problem = error.problem or "unreadable"
         hint = next((hint for cue, hint in _HINTS.items() if cue in problem), "check indentation and quotes")
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if "nesting depth" in problem:  # libyaml reads ahead, so it can meet its own limit first
+            raise Malformed(line, TOO_DEEP) from None
         if error.context_mark and error.context_mark.line + 1 != line:
             problem += f" {error.context} from line {error.context_mark.line + 1}"
         raise Malformed(line, f"not valid YAML: {problem}; {hint}") from None

@@ -83,9 +83,12 @@ def _records(table: _Table) -> Iterator[tuple[int, list[str], str]]:
             source.append(line)
             yield line
 
-    quoting = csv.QUOTE_MINIMAL if table.quoted else csv.QUOTE_NONE
     reader = csv.reader(
-        lines(), delimiter=table.separator, skipinitialspace=table.padded, quoting=quoting, strict=True
+        lines(),
+        delimiter=table.separator,
+        skipinitialspace=table.padded,
+        quoting=csv.QUOTE_MINIMAL if table.quoted else csv.QUOTE_NONE,
+        strict=True,
     )
     try:
         for cells in reader:
@@ -99,8 +102,11 @@ def _records(table: _Table) -> Iterator[tuple[int, list[str], str]]:
 
 
 def _looks_like_row(line: str, table: _Table) -> bool:
-    # Punctuation in prose has a space after it; a separator does not.
-    separators = len(re.findall(re.escape(table.separator) + r"\S", line))
+    # A tab that opens a line is indentation, and a comma with a space after it is prose.
+    if table.separator == "\t":
+        separators = line.lstrip("\t").count("\t")
+    else:
+        separators = len(re.findall(re.escape(table.separator) + r"\S", line))
     return separators == len(table.columns) - 1 > 0
 
 
@@ -138,12 +144,11 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
-def _header_score(cells: list[str]) -> tuple[bool, int]:
+def _header_score(cells: list[str]) -> tuple[bool, int, int]:
     """Slips count too, so that a misspelt header is found and then refused by name."""
-    known = {
-        cell.strip().lower() if cell.strip().lower() in KEYS else near_miss(cell, KEYS) for cell in cells
-    }
-    return bool(known & {"prompt", "turns"}), len(known - {None})
+    exact = {cell.strip().lower() for cell in cells}.intersection(KEYS)
+    known = exact | {name for cell in cells if (name := near_miss(cell, KEYS))}
+    return bool(known & {"prompt", "turns"}), len(known), len(exact)
 
 
 def _quotes_cells(table: _Table) -> bool:
