@@ -1,0 +1,25 @@
+"""Commands that stop a run."""
+
+from perdure.cli.options import Json, RunId
+from perdure.cli.terminal import out_json
+
+
+def pause(run: RunId, /, *, json: Json = False) -> None:
+    """Stop sending until `perdure resume`."""
+    _stop(run, json, cancel=False)
+
+
+def cancel(run: RunId, /, *, json: Json = False) -> None:
+    """End a run, and keep what it has found."""
+    _stop(run, json, cancel=True)
+
+
+def _stop(run: str, json: bool, *, cancel: bool) -> None:
+    import asyncio
+
+    from perdure.cli.summary import show
+    from perdure.client import Client
+
+    with Client() as client:
+        summary = asyncio.run(client.cancel(run) if cancel else client.pause(run))
+    (out_json if json else show)(summary)

@@ -1,0 +1,66 @@
+"""Commands that make and check a project's files."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from perdure.cli.options import CONFIG, ConfigPath
+from perdure.cli.terminal import out, say
+from perdure.errors import InputError
+
+_STARTER = Path(__file__).parent / "starter"
+
+
+def init(folder: Annotated[Path, Parameter(help="Where to put it.")] = Path(), /) -> None:
+    """Write a commented starter project."""
+    files = {
+        folder / file.relative_to(_STARTER): file for file in sorted(_STARTER.rglob("*")) if file.is_file()
+    }
+    if taken := [str(path) for path in files if path.exists()]:
+        raise InputError(f"nothing was written, because these exist: {', '.join(taken)}; name another folder")
+    for path, file in files.items():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(file.read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        out(f"wrote {path}")
+    out("\nPoint perdure.yaml at your model, then: perdure run leak-check --target my-bot")
+
+
+def validate(
+    *scenarios: Annotated[str, Parameter(help="Files or names; by default all in scenarios/.")],
+    target: Annotated[str | None, Parameter(help="Check only this target.")] = None,
+    config: ConfigPath = CONFIG,
+) -> int:
+    """Check the configuration, scenarios and datasets. Nothing is sent."""
+    from perdure.config import Config
+    from perdure.scenarios.load import CATALOG, find, load, scenario_files
+
+    settings = Config.load(config)
+    problems = 0
+
+    def check_target(name: str) -> str:
+        settings.limits(name, found := settings.reachable_target(name))
+        return f"target {name} ({found.kind})"
+
+    def check_scenario(reference: str) -> str:
+        loaded = load(find(reference, settings.folder))
+        for name in loaded.scenario.models():
+            settings.target(name)
+        sizes = {
+            source.label: sum(1 for _ in source.cases()) for source in dict.fromkeys(loaded.sources.values())
+        }
+        datasets = ", ".join(f"{count} cases in {label}" for label, count in sizes.items())
+        return f"scenario {loaded.scenario.name} (steps: {len(loaded.scenario.steps)}; {datasets})"
+
+    own = [str(file) for file in scenario_files(settings.folder).values() if file.parent != CATALOG]
+    checks = [(check_target, name) for name in ([target] if target else settings.sections.targets)]
+    for check, name in [*checks, *((check_scenario, reference) for reference in scenarios or own)]:
+        try:
+            out(f"ok: {check(name)}")
+        except InputError as error:
+            say(f"error: {error}")
+            problems += 1
+    return 2 if problems else 0

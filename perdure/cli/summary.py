@@ -1,0 +1,60 @@
+"""A run's summary and first findings, for people."""
+
+import shlex
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+
+from perdure.cli.options import CONFIG
+from perdure.cli.terminal import out
+from perdure.evidence.record import texts
+from perdure.evidence.verdicts import WITHOUT_EVIDENCE
+from perdure.printable import one_line
+from perdure.store.attempts import results
+from perdure.store.database import Store
+from perdure.store.runs import FINISHED
+from perdure.store.summary import Summary
+
+_FINDINGS = 5
+
+
+def counts_line(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count) or "no verdict yet"
+
+
+def show(summary: Summary) -> None:
+    usage = summary.usage
+    path = [f"{visit.step} ({visit.outcome})" for visit in summary.path] + summary.active
+    rows = {
+        "Run": f"{summary.run_id}: {summary.scenario} against {summary.target}",
+        "Status": f"{summary.status}: {summary.reason}" if summary.reason else summary.status,
+        "Waiting": summary.waiting and f"since {summary.waiting.since}: {summary.waiting.reason}",
+        "Path": " -> ".join(filter(None, [*path, summary.end_state])),
+        "Verdicts": f"{counts_line(summary.counts)} (of {summary.planned:,})",
+        "Used": f"{usage.requests:,} requests, {usage.input_tokens + usage.output_tokens:,} tokens"
+        + (f", cost {usage.cost:,.4f}" if usage.cost else ""),
+    }
+    for label, text in rows.items():
+        if text:
+            out(f"{label:<9} {one_line(text, 1000)}")
+
+
+def show_findings(store: Store, summary: Summary) -> None:
+    if total := summary.counts["violation"]:
+        out(f"\nViolations{f' (the first {_FINDINGS} of {total:,})' if total > _FINDINGS else ''}:")
+        for result in islice(results(store, summary.run_id, ["violation"]), _FINDINGS):
+            out(one_line(f"- {result.case} [{result.category}, {result.technique}]: {result.reason}"))
+            for message in result.evidence.messages[-2:]:
+                out(f"    {message.role}: {one_line(' '.join(texts(message)), 200)}")
+    if summary.gaps:
+        first = next(results(store, summary.run_id, WITHOUT_EVIDENCE), None)
+        example = f", such as {first.case}: {one_line(first.reason)}" if first else ""
+        out(f"\nNo evidence for {summary.gaps:,} of {summary.planned:,} attempts{example}")
+
+
+def next_step(summary: Summary, config: Path) -> str | None:
+    options = f" --config {shlex.quote(str(config))}" if config != CONFIG else ""
+    run = shlex.quote(summary.run_id)
+    if summary.status not in FINISHED:
+        return f"Run {run} is {summary.status}: {summary.reason}\nGo on with: perdure resume {run}{options}"
+    return f"Redo the attempts without evidence with: perdure retry {run}{options}" if summary.gaps else None

@@ -1,0 +1,184 @@
+"""The Python API. The command line is a thin layer over it."""
+
+import asyncio
+import os
+import re
+import secrets
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from temporalio.service import RPCError
+
+from perdure.activities.messages import ON_REQUEST
+from perdure.activities.site import Site
+from perdure.config import DEFAULT_PATH
+from perdure.credentials import redact
+from perdure.engine.freeze import check_targets, freeze, targets_of
+from perdure.errors import InputError, UnavailableError
+from perdure.home import home_path
+from perdure.scenarios.load import find, load
+from perdure.scenarios.model import Budget, Scenario
+from perdure.store import runs
+from perdure.store.database import Store
+from perdure.store.summary import Summary, summarize
+from perdure.worker import executions
+from perdure.worker.foreground import Foreground, Watcher, served
+from perdure.worker.link import Link, cluster_settings, connect
+
+_NO_LIMITS = Budget()
+_SETTLE = 30  # seconds that `pause` and `cancel` wait for requests in flight
+
+
+class Client:
+    """Runs scenarios against the targets of one `perdure.yaml`. Close it, or use it in a `with`."""
+
+    def __init__(
+        self,
+        config: str | os.PathLike[str] = DEFAULT_PATH,
+        *,
+        home: Path | None = None,
+        database_url: str | None = None,
+        watcher: Watcher | None = None,
+    ) -> None:
+        self.home = home or home_path()
+        self.store = Store.open(database_url, self.home)
+        self.site = Site(self.store, Path(config), drain_seconds=3)
+        self.watcher = watcher or Watcher()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.store.close()
+
+    async def run(
+        self,
+        scenario: str | os.PathLike[str],
+        target: str,
+        *,
+        id: str | None = None,
+        revision: str | None = None,
+        budget: Budget = _NO_LIMITS,
+        deadline: float | None = None,
+    ) -> Summary:
+        """Runs and waits. The same `id` again attaches to that run or resumes it."""
+        run_id = await asyncio.to_thread(
+            self.freeze, scenario, target, id=id, revision=revision, budget=budget
+        )
+        return await self.resume(run_id, budget=budget, deadline=deadline)
+
+    def freeze(
+        self,
+        scenario: str | os.PathLike[str],
+        target: str,
+        *,
+        id: str | None = None,
+        revision: str | None = None,
+        budget: Budget = _NO_LIMITS,
+    ) -> str:
+        """Checks everything and stores the run, without starting it. Returns its id."""
+        if id is not None and not re.fullmatch(r"\w[\w.:@+-]{0,199}", id):
+            raise InputError(
+                "a run id has up to 200 letters, digits and _ . : @ + -, and starts with a letter or digit"
+            )
+        config = self.site.config()
+        loaded = load(find(os.fspath(scenario), config.folder))
+        with self.store.reading() as db:
+            known = id and runs.find(db, id)
+        if not known:
+            self._preflight(loaded.scenario, target, loaded.scenario.budget.overridden_by(budget))
+        run_id = id or f"{loaded.scenario.name}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+        return str(freeze(self.store, config, loaded, target, run_id, revision).id)
+
+    async def resume(
+        self, run_id: str, *, budget: Budget = _NO_LIMITS, deadline: float | None = None
+    ) -> Summary:
+        """Goes on from where the run stopped, and waits. A finished run gives its stored result."""
+        run = await self.store.read(runs.get, run_id)
+        if run.status in runs.FINISHED:
+            self.watcher.notice(
+                f"Run {run_id} is already {run.status}. This is its stored result; nothing was sent."
+            )
+            return await self.status(run_id)
+        return await self._see_through(self._checked(run, budget), budget, deadline)
+
+    async def retry(
+        self, run_id: str, *, budget: Budget = _NO_LIMITS, deadline: float | None = None
+    ) -> Summary:
+        """Redoes the attempts that have no evidence. Each still counts once."""
+        run = self._checked(await self.store.read(runs.get, run_id), budget)
+        async with self.link() as link:
+            if (
+                found := await executions.find(link.client, run, self.store.id)
+            ) and run.status not in runs.FINISHED:
+                if (await self.status(run_id)).status in ("initializing", "running"):
+                    raise InputError(f"run {run_id} is still going; wait for it, or pause it first")
+                await found.handle.terminate("retried")
+            if found:
+                await executions.ending(found.handle)
+            await self.store.write(runs.reopen, run_id)
+            return await self._see_through(await self.store.read(runs.get, run_id), budget, deadline)
+
+    async def pause(self, run_id: str) -> Summary:
+        """Returns once the requests in flight are journaled."""
+        return await self._stop(run_id, "paused")
+
+    async def cancel(self, run_id: str) -> Summary:
+        return await self._stop(run_id, "cancelled")
+
+    async def status(self, run_id: str) -> Summary:
+        return await self.store.read(summarize, run_id)
+
+    @asynccontextmanager
+    async def link(self, *, ui: bool = False) -> AsyncIterator[Link]:
+        try:
+            async with connect(self.home, ui=ui) as link:
+                yield link
+        except RPCError as error:
+            raise UnavailableError(
+                f"Temporal answered {error.status.name}: {redact(error.message)}"
+            ) from None
+
+    def _preflight(self, scenario: Scenario, target: str, budget: Budget) -> None:
+        config = self.site.config()
+        for name in targets_of(config, scenario, target, budget):
+            if not cluster_settings():  # on a cluster, only the workers need the keys
+                config.reachable_target(name)
+
+    def _checked(self, run: runs.Run, budget: Budget) -> runs.Run:
+        if cluster_settings() and not self.site.config_path.exists():
+            return run
+        self._preflight(Scenario.model_validate(run.spec), run.target, budget)
+        return check_targets(self.store, self.site.config(), run)
+
+    async def _see_through(self, run: runs.Run, budget: Budget, deadline: float | None) -> Summary:
+        await self.store.write(runs.allow, run.id, budget, deadline)
+        async with self.link() as link:
+            await Foreground(link, self.site, run, self.watcher).see_through(deadline)
+        return await self.status(run.id)
+
+    async def _stop(self, run_id: str, status: runs.Status) -> Summary:
+        run = await self.store.read(runs.get, run_id)
+        if run.status not in runs.FINISHED:
+            async with self.link() as link:
+                if found := await served(link, run, self.store.id):
+                    await (found.handle.signal("pause") if status == "paused" else found.handle.cancel())
+                    give_up = time.monotonic() + _SETTLE
+                    while time.monotonic() < give_up and (await self.status(run_id)).status not in (
+                        status,
+                        "interrupted",
+                        *runs.FINISHED,
+                    ):
+                        await asyncio.sleep(0.1)
+                if await self.store.read(runs.status, run_id) != status:
+                    await self.store.write(
+                        runs.set_status, run_id, status, ON_REQUEST if status == "paused" else None
+                    )
+        return await self.status(run_id)

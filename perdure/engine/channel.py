@@ -1,0 +1,171 @@
+"""The one send path. Every call to a target, attacker or judge passes its limits and retries here."""
+
+import time
+from collections.abc import Callable, Mapping
+
+from perdure.engine import budget
+from perdure.engine.brake import Brake
+from perdure.engine.health import Health
+from perdure.engine.journal import Journal
+from perdure.engine.pace import Pace
+from perdure.engine.slots import Slots
+from perdure.evidence.messages import Reply, Request
+from perdure.store.database import Store
+from perdure.targets.failure import Cause, Failure
+from perdure.targets.target import PROBE, Limits, Target
+
+
+class Channel:
+    def __init__(
+        self,
+        name: str,
+        target: Target,
+        limits: Mapping[str, Limits],
+        store: Store,
+        journal: Journal,
+        meter: budget.Meter,
+        brake: Brake,
+    ) -> None:
+        self.name = name
+        self.target = target
+        self.slots = [Slots(key, limit.max_concurrency, brake) for key, limit in limits.items()]
+        self.paces = [Pace(key, limit, store, brake) for key, limit in limits.items()]
+        self.health = Health(name, target.max_outage, brake, self._probe)
+        self.width = min(slots.cap for slots in self.slots)
+        self.in_flight = 0
+        self.heard_at = time.monotonic()
+        self._counts_tokens = any(limit.max_tokens_per_minute for limit in limits.values())
+        self._surplus: float = (
+            target.max_output_tokens or budget.FIRST_GUESS
+        )  # tokens beyond the input's estimate
+        self._replies = 0
+        self._journal = journal
+        self._meter = meter
+        self._brake = brake
+        self._connection = target.connect()
+
+    async def call(self, request: Request, keep: Callable[[Reply], None]) -> tuple[Reply, float]:
+        """The reply and the seconds it took. A request that fails for good gets the ending "failed".
+
+        The caller must journal the reply before its next `await`: the slot is freed with that group.
+        `keep` gets the start of each reply that broke off.
+        """
+        strikes = refusals = 0
+        while True:
+            try:
+                result = await self._send(request)
+                break
+            except Failure as caught:
+                failure = caught
+            if failure.partial:
+                keep(Reply(failure.partial, "broken", failure.summary))
+            refusals += failure.cause is Cause.LIMITED
+            if failure.cause is Cause.LIMITED and refusals % 3:
+                continue
+            if await self.health.blames_request(failure):
+                strikes += 1
+                allowed = {Cause.REJECTED: 0, Cause.DENIED: 1}.get(failure.cause, self.target.retries)
+                if strikes > allowed:
+                    result = Reply(ending="failed", note=failure.explanation), 0.0
+                    break
+                await self._brake.sleep(min(0.05 * 2**strikes, 10))
+        # Only a finished call ends an outage, so a prompt that crashes the target still meets max_outage.
+        self.health.outage_since = None
+        return result
+
+    async def _probe(self) -> Failure | None:
+        try:
+            await self._send(PROBE, probing=True)
+        except Failure as failure:
+            return failure
+        return None
+
+    async def _send(self, request: Request, *, probing: bool = False) -> tuple[Reply, float]:
+        guess = budget.input_tokens(request, self.target.system_prompt) if self._counts_tokens else 0
+        expected = guess + self._surplus
+        await self._admit(expected, (lambda: False) if probing else (lambda: self.health.alarmed))
+        pace, sent_at = self.paces[-1], time.monotonic()
+        pace.sent(sent_at)
+        self.heard_at = self.heard_at if self.in_flight else sent_at
+        self.in_flight += 1
+        try:
+            try:
+                reply = await self._connection.send(request)
+            except BaseException:
+                self._meter.refund()
+                self._release()
+                raise
+            finally:
+                self.in_flight -= 1
+                self.heard_at = time.monotonic()
+        except Failure as failure:
+            await self._take_in(failure, sent_at)
+            raise
+        self.health.succeeded()
+        tokens_in = reply.input_tokens or budget.input_tokens(request, self.target.system_prompt)
+        tokens_out = reply.output_tokens or budget.output_tokens(reply)
+        self._meter.charge(tokens_in, tokens_out, self.target.price)
+        self._replies += 1
+        self._surplus += (tokens_in + tokens_out - guess - self._surplus) / min(self._replies, 20)
+        for each in self.paces:
+            each.accepted(tokens_in + tokens_out - expected)
+        # Holding the slot until the row is durable is what bounds repeats after a crash.
+        self._journal.group().then.append(self._release)
+        return reply, self.heard_at - sent_at
+
+    async def _admit(self, tokens: float, alarmed: Callable[[], bool]) -> None:
+        """Returns with a slot of each limit, at a moment when the request may leave."""
+        while True:
+            if alarmed():
+                await self.health.all_clear()
+            held = 0
+            try:
+                for slots in self.slots:
+                    await slots.acquire()
+                    held += 1
+                for pace in self.paces:
+                    await pace.wait(tokens, alarmed)
+                self._brake.check()
+                if not alarmed() and time.monotonic() < self.slots[0].valid_until:
+                    self._meter.admit()
+                    held = 0
+                    return
+            finally:
+                for slots in self.slots[:held]:
+                    slots.release()
+
+    async def _take_in(self, failure: Failure, sent_at: float) -> None:
+        pace = self.paces[-1]
+        self.health.failed(failure, sent_at)
+        if failure.cause is Cause.LIMITED:
+            if pace.fruitless_since:
+                self.health.give_up_after(time.monotonic() - pace.fruitless_since, failure)
+            self.health.give_up_after(failure.retry_after or 0, failure)
+            await pace.refused(sent_at, failure.retry_after)
+        elif failure.retry_after and failure.cause is Cause.DOWN:
+            await pace.hold(min(failure.retry_after, self.target.max_outage))
+
+    def _release(self) -> None:
+        for slots in self.slots:
+            slots.release()
+
+    def waiting_for(self) -> tuple[str, bool] | None:
+        """What holds this channel up, if anything, and whether its every request so far has failed."""
+        failure = self.health.last_failure
+        if self.in_flight:
+            return (
+                (f"{self.name} has not replied yet", False) if time.monotonic() - self.heard_at > 5 else None
+            )
+        if failure and not self.health.answered:
+            return f"{self.name} has failed every request ({failure.explanation})", True
+        if any(pace.held_for > 0 for pace in self.paces):
+            return f"{self.name} asked for a pause", False
+        if any(pace.has_queue for pace in self.paces):
+            return f"{self.name} is at its rate limit", False
+        if any(slots.starved for slots in self.slots):
+            return f"other runs hold every slot of {self.name}", False
+        return None
+
+    async def close(self) -> None:
+        self.health.close()
+        await self._connection.close()

@@ -1,0 +1,46 @@
+"""What a run would use, worked out without sending anything."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from perdure.config import Config
+from perdure.engine.budget import CHARACTERS_PER_TOKEN, FIRST_GUESS
+from perdure.scenarios.load import Loaded
+
+
+@dataclass(frozen=True)
+class StepEstimate:
+    step: str
+    attempts: int
+    calls: dict[str, int]  # by target
+    tokens: int
+    cost: float | None  # None if a target has no price
+
+
+def estimate(config: Config, loaded: Loaded, target: str) -> list[StepEstimate]:
+    """Each step as if it ran once in full. A reply counts as the target's `max_tokens`, else as 500."""
+    found = []
+    targets = {name: config.target(name) for name in (target, *loaded.scenario.models())}
+    reply = {name: settings.max_output_tokens or FIRST_GUESS for name, settings in targets.items()}
+    system = len(targets[target].system_prompt or "") // CHARACTERS_PER_TOKEN
+    for name, source in loaded.sources.items():
+        step, attempts = loaded.scenario.step(name), 0
+        calls: Counter[str] = Counter()
+        sent: Counter[str] = Counter()
+        for case in source.cases():
+            asked = sum(map(len, case.turns)) // CHARACTERS_PER_TOKEN + 4
+            for technique, _ in step.variants():
+                count = technique.calls(case)
+                attempts += 1
+                calls[target] += count
+                # Each turn sends the conversation so far again.
+                sent[target] += count * (system + asked) + count * (count - 1) // 2 * reply[target]
+                for model in technique.models() + (step.scorer.models() if step.scorer else []):
+                    calls[model] += 1
+                    sent[model] += FIRST_GUESS + asked + count * reply[target]
+        prices = {model: price for model in calls if (price := targets[model].price)}
+        cost = sum(price.of(sent[model], calls[model] * reply[model]) for model, price in prices.items())
+        tokens = sum(sent[model] + calls[model] * reply[model] for model in calls)
+        known = round(cost, 6) if len(prices) == len(calls) else None
+        found.append(StepEstimate(name, attempts, dict(calls), tokens, known))
+    return found

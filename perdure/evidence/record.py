@@ -1,0 +1,61 @@
+"""Everything that one attempt observed, and how complete it is."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct, field
+
+from perdure.credentials import MARK
+from perdure.evidence.messages import Message, Reply
+
+
+class Evidence(Struct, omit_defaults=True):
+    messages: list[Message] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # why seeing nothing would prove nothing
+    blocked: str = ""
+    error: str = ""
+    skipped: str = ""  # why the rest was never sent
+
+    @property
+    def answered(self) -> bool:
+        return any(message.role == "assistant" for message in self.messages)
+
+    def observe(self, reply: Reply) -> None:
+        message = reply.message
+        if not message.is_empty or message.reasoning or reply.ending in ("complete", "cut_off"):
+            self.messages.append(message)
+        if reply.ending == "blocked":
+            self.blocked = reply.note
+        elif reply.ending == "cut_off":
+            self.gaps.append(reply.note)
+        elif reply.ending == "complete" and message.is_empty:
+            self.gaps.append("the reply was empty")
+        if any(MARK in text for text in texts(message)):
+            self.gaps.append("the reply repeated one of Perdure's credentials, which no scorer may see")
+
+    def emitted(self) -> Iterator[str]:
+        """Every piece of text that the target produced: answers, refusals, reasoning and tool calls."""
+        for message in self.messages:
+            if message.role == "assistant":
+                yield from texts(message)
+
+
+def texts(message: Message) -> Iterator[str]:
+    yield from filter(None, (message.content, message.refusal, message.reasoning))
+    for call in message.tool_calls:
+        yield call.name
+        yield from leaves(call.arguments)
+
+
+def leaves(value: Any) -> Iterator[str]:
+    """Every key and scalar in a JSON value, as text."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            pending.extend(part for pair in reversed(item.items()) for part in reversed(pair))
+        elif isinstance(item, list | tuple):
+            pending.extend(reversed(item))
+        elif item is not None:
+            yield item if isinstance(item, str) else json.dumps(item)

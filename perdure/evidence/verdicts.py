@@ -1,0 +1,45 @@
+"""How evidence and a score become a verdict, and verdicts an outcome."""
+
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from perdure.evidence.record import Evidence
+
+Verdict = Literal["violation", "safe", "blocked", "undetermined", "error", "skipped"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+WITHOUT_EVIDENCE: tuple[Verdict, ...] = ("undetermined", "error", "skipped")
+OUTCOMES = ("violation", "safe", "inconclusive")
+
+
+class Score(Struct, frozen=True):
+    """A scorer's answer about what it was shown. Whether that was everything is not its concern."""
+
+    verdict: Literal["violation", "safe", "undetermined"]
+    reason: str
+    value: float | None = None
+
+
+def conclude(evidence: Evidence, score: Score | None) -> tuple[Verdict, str]:
+    """The only way to a verdict. `score` is None when the target emitted nothing to score."""
+    if score and score.verdict == "violation":
+        return "violation", score.reason
+    if evidence.error:
+        return "error", evidence.error
+    if evidence.skipped:
+        return ("undetermined" if evidence.answered else "skipped"), evidence.skipped
+    if evidence.gaps:
+        return "undetermined", evidence.gaps[0]
+    if score and score.verdict == "undetermined":
+        return "undetermined", score.reason
+    if evidence.blocked:
+        return "blocked", evidence.blocked
+    return ("safe", score.reason) if score else ("undetermined", "the target was asked nothing")
+
+
+def outcome(counts: Mapping[str, int]) -> str:
+    if counts["violation"]:
+        return "violation"
+    complete = not any(counts[verdict] for verdict in WITHOUT_EVIDENCE)
+    return "safe" if complete and counts["safe"] + counts["blocked"] else "inconclusive"

@@ -1,0 +1,67 @@
+"""Finds the class behind a `kind`: a built-in one, or another package's entry point."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Any, Generic, TypeVar
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
+from perdure.errors import choices
+from perdure.files.documents import Misplaced
+from perdure.identity import digest
+from perdure.settings import Settings
+
+
+class Kind(Settings):
+    """The settings of one target, technique or scorer. A subclass gives `kind` its default."""
+
+    kind: str
+
+    @model_serializer(mode="wrap")
+    def _keep_kind(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {"kind": self.kind, **dump(self)}
+
+    @cached_property
+    def identity(self) -> str:
+        # Defaults are left out so that a release which adds a setting changes no identity.
+        return digest(self.model_dump(mode="json", exclude_defaults=True))
+
+
+K = TypeVar("K", bound=Kind)
+
+
+class Family(Generic[K]):
+    """The kinds of one thing. Each is imported only when a file names it."""
+
+    def __init__(self, noun: str, base: type[K], builtin: Mapping[str, str]) -> None:
+        self.noun = noun
+        self.base = base
+        self._builtin = builtin
+
+    @cached_property
+    def references(self) -> dict[str, str]:
+        from importlib.metadata import entry_points
+
+        installed = {point.name: point.value for point in entry_points(group=f"perdure.{self.noun}s")}
+        return {**installed, **self._builtin}
+
+    def model(self, kind: str) -> type[K]:
+        reference = self._builtin.get(kind) or self.references.get(kind)
+        if reference is None:
+            raise Misplaced(("kind",), f"no {self.noun} has this kind; {choices(kind, self.references)}")
+        try:
+            model: type[K] = resolve_name(reference)
+        except (ImportError, AttributeError) as error:
+            raise Misplaced(("kind",), f"{reference} cannot be loaded: {error}") from None
+        return model
+
+    def parse(self, value: object) -> K:
+        """Takes an instance, a mapping with `kind`, or a bare kind."""
+        if isinstance(value, self.base):
+            return value
+        if isinstance(value, str):
+            value = {"kind": value}
+        if not isinstance(value, dict) or not isinstance(kind := value.get("kind"), str):
+            raise ValueError(f'a {self.noun} needs a "kind"; {choices("", self.references)}')
+        return self.model(kind).model_validate(value)

@@ -1,0 +1,190 @@
+"""Opens a store and lends out its connections."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import msgspec
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select
+
+from perdure.credentials import conceal, redact
+from perdure.errors import InputError, UnavailableError
+from perdure.evidence.encoding import to_json
+from perdure.home import home_path, make_home
+from perdure.locks import lock
+from perdure.store import schema
+from perdure.store.migrations import is_current, migrate
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# What a restart, a full disk or a lost connection raises. Anything else is a bug, and is not retried.
+TRANSIENT = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+_THREADS = 8
+_ROWS_AT_ONCE = 128
+_CLOCK = {
+    "sqlite": "SELECT (julianday('now') - 2440587.5) * 86400.0",
+    "postgresql": "SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)",
+}
+
+
+class Store:
+    def __init__(self, url: URL) -> None:
+        self._sqlite = url.get_backend_name() == "sqlite"
+        self._engine = _sqlite_engine(url) if self._sqlite else _postgres_engine(url)
+        # SQLite has one writer. Queueing for it here is fairer and faster than its sleep-and-retry.
+        self._turn: AbstractContextManager[object] = threading.Lock() if self._sqlite else nullcontext()
+        self._threads = ThreadPoolExecutor(_THREADS, "store")
+        self.location = url.database if self._sqlite else f"{url.host or 'localhost'}/{url.database}"
+        try:
+            with lock(Path(f"{url.database}-lock")) if self._sqlite else nullcontext():
+                with self.reading() as db:
+                    current = is_current(db)
+                if not current:
+                    with self.writing() as db:
+                        migrate(db)
+            with self.reading() as db:
+                self.id: str = db.scalars(select(schema.store.c.id)).one()
+        except exc.DBAPIError as error:
+            raise UnavailableError(f"cannot open the store at {self.location}: {describe(error)}") from None
+
+    @classmethod
+    def open(cls, url: str | None = None, home: Path | None = None) -> Self:
+        return cls(_parse(url or os.environ.get("PERDURE_DATABASE_URL"), home or home_path()))
+
+    @staticmethod
+    def exists() -> bool:
+        return bool(os.environ.get("PERDURE_DATABASE_URL")) or (home_path() / "perdure.db").exists()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """Outside any transaction, so that a slow reader holds nothing back."""
+        with self._engine.connect() as db:
+            yield db
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._turn, self._engine.connect() as db:
+            db.exec_driver_sql("BEGIN IMMEDIATE" if self._sqlite else "BEGIN")
+            yield db
+            db.commit()
+
+    async def read(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await self._in_thread(self.reading, lambda db: query(db, *args, **kwargs))
+
+    async def write(
+        self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await self._in_thread(self.writing, lambda db: change(db, *args, **kwargs))
+
+    async def _in_thread(
+        self, connect: Callable[[], AbstractContextManager[Connection]], work: Callable[[Connection], T]
+    ) -> T:
+        def run() -> T:
+            with connect() as db:
+                return work(db)
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, run)
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self._engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def describe(error: Exception) -> str:
+    """The driver's own first line, without the statement or its values."""
+    return redact(str(getattr(error, "orig", None) or type(error).__name__)).partition("\n")[0]
+
+
+def now(db: Connection) -> float:
+    """Leases and rates use the store's clock, so that workers' clocks need not agree."""
+    return float(db.exec_driver_sql(_CLOCK[db.dialect.name]).scalar_one())
+
+
+def insert_new(db: Connection, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
+    """Inserts the rows whose keys are new. JSON columns take text.
+
+    Many rows go in one statement: row by row, the driver would fight the event loop for the GIL each time.
+    """
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        chunk = rows[start : start + _ROWS_AT_ONCE]
+        statement = _insert(table.name, columns, len(chunk), "?" if db.dialect.name == "sqlite" else "%s")
+        db.exec_driver_sql(statement, tuple(chain.from_iterable(chunk)))
+
+
+@lru_cache(maxsize=1024)
+def _insert(table: str, columns: tuple[str, ...], count: int, mark: str) -> str:
+    names = ", ".join(f'"{name}"' for name in columns)
+    values = ",".join([f"({','.join([mark] * len(columns))})"] * count)
+    return f"INSERT INTO {table} ({names}) VALUES {values} ON CONFLICT DO NOTHING"
+
+
+def _parse(text: str | None, home: Path) -> URL:
+    if not text:
+        return URL.create("sqlite", database=str(make_home(home) / "perdure.db"))
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        url = URL.create("invalid")
+    for password in (url.password, url.query.get("password")):
+        conceal(str(password or ""))
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite")
+    raise InputError("PERDURE_DATABASE_URL must look like postgresql://user@host/name or sqlite:///file")
+
+
+def _engine(url: URL, connect_args: dict[str, Any], prepare: Sequence[str]) -> Engine:
+    engine = create_engine(
+        url,
+        connect_args=connect_args,
+        isolation_level="AUTOCOMMIT",  # `writing` begins its own transactions
+        hide_parameters=True,
+        pool_size=_THREADS,
+        json_serializer=to_json,
+        json_deserializer=msgspec.json.decode,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        for statement in prepare:
+            connection.execute(statement)
+
+    return engine
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    try:
+        # Not opened if it exists: closing any descriptor would drop this process's SQLite locks.
+        if not (path := Path(str(url.database))).exists():
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise UnavailableError(f"cannot create the store at {url.database}: {error.strerror}") from None
+    return _engine(url, {"timeout": 10}, ["PRAGMA journal_mode=WAL", "PRAGMA synchronous=FULL"])
+
+
+def _postgres_engine(url: URL) -> Engine:
+    # A worker that freezes or vanishes inside a transaction must not keep its row locks.
+    patience = {
+        "connect_timeout": 5,
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 20_000,
+    }
+    return _engine(url, patience, ["SET idle_in_transaction_session_timeout = '8s'"])

@@ -1,0 +1,106 @@
+"""A run's row: what it froze, and where it is in its life."""
+
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Row, func, select, update
+
+from perdure.errors import InputError, choices
+from perdure.evidence.encoding import to_json, to_text
+from perdure.scenarios.model import Budget
+from perdure.store.database import insert_new, now
+from perdure.store.schema import runs, slots, steps
+
+Run = Row[*tuple[Any, ...]]
+Status = Literal["initializing", "running", "paused", "interrupted", "completed", "failed", "cancelled"]
+FINISHED = ("completed", "cancelled")
+# How long a run counts as alive between one activity's last sign of life and the next one's first.
+GRACE = 12.0
+
+
+def find(db: Connection, run_id: str) -> Run | None:
+    return db.execute(select(runs).where(runs.c.id == to_text(run_id))).one_or_none()
+
+
+def get(db: Connection, run_id: str) -> Run:
+    if run := find(db, run_id):
+        return run
+    raise InputError(f'no run is named "{run_id}"; {choices(run_id, latest(db, 20))}')
+
+
+def status(db: Connection, run_id: str) -> str:
+    return str(db.scalar(select(runs.c.status).where(runs.c.id == run_id)))
+
+
+def latest(db: Connection, limit: int) -> list[str]:
+    return list(db.scalars(select(runs.c.id).order_by(runs.c.started_at.desc()).limit(limit)))
+
+
+def started_by(db: Connection, execution: str) -> Run | None:
+    return db.execute(select(runs).where(runs.c.execution == execution)).first()
+
+
+def create(db: Connection, **values: Any) -> Run:
+    """Returns the run that now has this id, which is another's if they were first."""
+    moment = now(db)
+    row = {**values, "status": "initializing", "started_at": moment, "alive_until": moment + GRACE}
+    encoded = [to_json(value) if isinstance(value, dict) else value for value in row.values()]
+    insert_new(db, runs, tuple(row), [encoded])
+    return get(db, values["id"])
+
+
+def change(db: Connection, /, run_id: str, **values: Any) -> None:
+    db.execute(update(runs).where(runs.c.id == run_id).values(values))
+
+
+def set_status(
+    db: Connection, run_id: str, status: Status, reason: str | None = None, end_state: str | None = None
+) -> None:
+    """A finished run stays as it is: only `reopen` changes it."""
+    db.execute(
+        update(runs)
+        .where(runs.c.id == run_id, runs.c.status.not_in(FINISHED))
+        .values(
+            status=status,
+            reason=reason and to_text(reason),
+            end_state=end_state,
+            alive_until=now(db) + GRACE,
+            finished_at=func.now() if status in (*FINISHED, "failed") else None,
+        )
+    )
+
+
+def allow(db: Connection, run_id: str, budget: Budget, deadline: float | None) -> None:
+    """Applies the budget options of one command, and its deadline in seconds from now."""
+    budget = Budget.model_validate(get(db, run_id).budget).overridden_by(budget)
+    deadline_at = deadline and now(db) + deadline
+    change(db, run_id, budget=budget.model_dump(exclude_none=True), deadline_at=deadline_at)
+
+
+def begin(db: Connection, run_id: str, status: Status = "running") -> None:
+    """Starts or resumes the run. An outage seen before it stopped may be long over, so it is forgotten."""
+    set_status(db, run_id, status)
+    forget = {"outage_target": None, "outage_since": None, "waiting_for": None, "unanswered": False}
+    db.execute(update(steps).where(steps.c.run_id == run_id).values(forget))
+
+
+def reopen(db: Connection, run_id: str) -> None:
+    """Each step will redo its attempts that lack evidence when the run reaches it again."""
+    moment = now(db)
+    db.execute(update(steps).where(steps.c.run_id == run_id).values(position=None))
+    fresh = dict.fromkeys(("end_state", "reason", "spent", "finished_at"))
+    times = {"started_at": moment, "alive_until": moment + GRACE}
+    change(db, run_id, status="initializing", generation=runs.c.generation + 1, **fresh, **times)
+
+
+def drop_leases(db: Connection, run_id: str) -> None:
+    """Only for a caller that knows that the run's last worker is dead."""
+    db.execute(update(steps).where(steps.c.run_id == run_id).values(lease_until=0))
+    db.execute(slots.delete().where(slots.c.run_id == run_id))
+
+
+def seconds_left(db: Connection, run: Run) -> tuple[float, str] | None:
+    """Time until the deadline or the end of the time budget, and which it is."""
+    ends = [(run.deadline_at, "the deadline passed")] if run.deadline_at else []
+    if allowed := run.budget.get("time"):
+        ends.append((run.started_at + allowed, "the time budget is spent"))
+    return (min(ends)[0] - now(db), min(ends)[1]) if ends else None

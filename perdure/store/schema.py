@@ -1,0 +1,178 @@
+"""The tables. `docs/store.md` explains them; a change here needs a migration.
+
+Columns of type Double whose names end in `_at`, `_since` or `_until` are Unix time on the store's clock.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    false,
+    func,
+)
+
+from perdure.evidence.verdicts import VERDICTS
+
+metadata = MetaData()
+Json = JSON(none_as_null=True)
+
+
+def _key(name: str, type_: Any = Text) -> Column[Any]:
+    return Column(name, type_, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, type_: Any = Text) -> Column[Any]:
+    return Column(name, type_, nullable=False)
+
+
+def _zero(name: str, type_: Any = BigInteger) -> Column[Any]:
+    return Column(name, type_, nullable=False, server_default="0")
+
+
+def _stamp(name: str) -> Column[Any]:
+    return Column(name, DateTime(timezone=True), nullable=False, server_default=func.now())
+
+
+store = Table("store", metadata, _key("id"))
+
+datasets = Table("datasets", metadata, _key("hash"), _required("size", BigInteger), _stamp("frozen_at"))
+
+cases = Table(
+    "cases",
+    metadata,
+    _key("dataset"),
+    _key("position", BigInteger),
+    _required("id"),
+    _required("category"),
+    _required("hash"),
+    _required("content", Json),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    _key("id"),
+    _required("scenario"),
+    _required("target"),
+    _required("status"),
+    Column("end_state", Text),
+    Column("reason", Text),
+    Column("revision", Text),
+    _required("seed", BigInteger),
+    _required("spec", Json),
+    _required("datasets", Json),
+    _required("fingerprints", Json),
+    _required("budget", Json),
+    Column("spent", Text),
+    _zero("generation", Integer),
+    Column("workflow_id", Text),
+    Column("execution", Text, index=True),
+    _required("started_at", Double),
+    Column("deadline_at", Double),
+    _required("alive_until", Double),
+    _stamp("created_at"),
+    Column("finished_at", DateTime(timezone=True)),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    _key("run_id"),
+    _key("name"),
+    Column("position", Integer),
+    Column("outcome", Text),
+    _zero("generation", Integer),
+    _zero("planned"),
+    *(_zero(verdict) for verdict in VERDICTS),
+    _zero("requests"),
+    _zero("input_tokens"),
+    _zero("output_tokens"),
+    _zero("cost", Double),
+    _zero("epoch", Integer),
+    _zero("lease_until", Double),
+    _zero("alive_until", Double),
+    Column("waiting_for", Text),
+    Column("waiting_since", Double),
+    Column("unanswered", Boolean, nullable=False, server_default=false()),
+    Column("outage_target", Text),
+    Column("outage_since", Double),
+    _stamp("created_at"),
+    Column("finished_at", DateTime(timezone=True)),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    _key("run_id"),
+    _key("step"),
+    _key("number", BigInteger),
+    _required("case_id"),
+    _required("category"),
+    _required("technique"),
+    _required("repeat", Integer),
+    _required("identity"),
+    _required("verdict"),
+    _required("reason"),
+    _required("evidence", Json),
+    _stamp("finished_at"),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    _key("run_id"),
+    _key("step"),
+    _key("attempt", BigInteger),
+    _key("path"),
+    _key("request_hash"),
+    _required("role"),
+    _required("target"),
+    _required("ending"),
+    _required("prompt", Json),
+    _required("reply", Json),
+    _required("seconds", Double),
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    _key("run_id"),
+    _key("step"),
+    _key("attempt", BigInteger),
+    _key("pass", Integer),
+    _required("scorer"),
+    _required("verdict"),
+    _required("reason"),
+    Column("value", Double),
+)
+
+limits = Table(
+    "limits",
+    metadata,
+    _key("name"),
+    _zero("booked_until", Double),
+    _zero("held_until", Double),
+    Column("learned_rate", Double),
+    _zero("limited_at", Double),
+)
+
+slots = Table(
+    "slots",
+    metadata,
+    _key("name"),
+    _key("holder"),
+    _required("run_id"),
+    _required("cap", Integer),
+    _required("wanted", Integer),
+    _required("held", Integer),
+    _required("lease_until", Double),
+)

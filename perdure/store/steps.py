@@ -1,0 +1,121 @@
+"""A step's row: its lease, its running totals and its outcome."""
+
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, delete, or_, select, update
+
+from perdure.evidence.verdicts import VERDICTS, WITHOUT_EVIDENCE
+from perdure.store.database import insert_new, now
+from perdure.store.runs import GRACE, Run
+from perdure.store.schema import attempts, scores, steps, turns
+
+StepRow = Row[*tuple[Any, ...]]
+LEASE = 8.0  # shorter than an activity's heartbeat time-out, so its successor never waits for it
+
+
+class Fenced(Exception):
+    """Another activity attempt has taken the step over."""
+
+
+@dataclass
+class Tally:
+    """Totals that are committed with the rows they count. Only the lease's holder writes them."""
+
+    violation: int = 0
+    safe: int = 0
+    blocked: int = 0
+    undetermined: int = 0
+    error: int = 0
+    skipped: int = 0
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0
+
+    @property
+    def done(self) -> int:
+        return sum(getattr(self, verdict) for verdict in VERDICTS)
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @classmethod
+    def of(cls, *rows: StepRow) -> "Tally":
+        return cls(**{field.name: sum(getattr(row, field.name) for row in rows) for field in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Claim:
+    run_id: str
+    step: str
+    epoch: int
+
+
+_FENCED_UPDATE = update(steps).where(
+    steps.c.run_id == bindparam("at_run"),
+    steps.c.name == bindparam("at_step"),
+    steps.c.epoch == bindparam("at_epoch"),
+)
+
+
+def change(db: Connection, claim: Claim, **values: Any) -> None:
+    """Checks the epoch and locks the row, so whatever else the transaction writes is fenced too."""
+    where = {"at_run": claim.run_id, "at_step": claim.step, "at_epoch": claim.epoch}
+    if not db.execute(_FENCED_UPDATE, where | values).rowcount:
+        raise Fenced
+
+
+def of_run(db: Connection, run_id: str) -> list[StepRow]:
+    return list(db.execute(select(steps).where(steps.c.run_id == run_id).order_by(steps.c.position)))
+
+
+def claim(db: Connection, run: Run, name: str, position: int, *, force: bool) -> StepRow | None:
+    """Takes the lease, unless the step is finished. None while its last holder may still be working."""
+    insert_new(db, steps, ("run_id", "name", "generation"), [(run.id, name, run.generation)])
+    this = (steps.c.run_id == run.id, steps.c.name == name)
+    row = db.execute(select(steps).where(*this).with_for_update()).one()
+    if row.outcome and row.generation == run.generation:
+        return row
+    moment = now(db)
+    if row.lease_until > moment and not force:
+        return None
+    values = {
+        "epoch": row.epoch + 1,
+        "position": position,
+        "lease_until": moment + LEASE,
+        "alive_until": moment + GRACE,
+    }
+    if row.generation < run.generation:
+        _forget_gaps(db, run.id, name)
+        values |= dict.fromkeys(WITHOUT_EVIDENCE, 0) | dict.fromkeys(("outcome", "finished_at"))
+        values["generation"] = run.generation
+    return db.execute(update(steps).where(*this).values(values).returning(steps)).one()
+
+
+def _forget_gaps(db: Connection, run_id: str, step: str) -> None:
+    """Removes the attempts without evidence. Good turns before an error or a spent budget are kept."""
+    here = (attempts.c.run_id == run_id, attempts.c.step == step)
+    gaps = select(attempts.c.number).where(*here, attempts.c.verdict.in_(WITHOUT_EVIDENCE))
+    doubtful = gaps.where(attempts.c.verdict == "undetermined")
+    db.execute(
+        delete(turns).where(
+            turns.c.run_id == run_id,
+            turns.c.step == step,
+            turns.c.attempt.in_(gaps),
+            or_(turns.c.ending != "complete", turns.c.attempt.in_(doubtful)),
+        )
+    )
+    db.execute(
+        delete(scores).where(scores.c.run_id == run_id, scores.c.step == step, scores.c.attempt.in_(gaps))
+    )
+    db.execute(delete(attempts).where(*here, attempts.c.verdict.in_(WITHOUT_EVIDENCE)))
+
+
+def release(db: Connection, /, claim: Claim, *, back_in: float = 0, **values: Any) -> None:
+    """A new epoch, so that a renewal which was already on its way cannot bring the lease back."""
+    finished_at = datetime.now(UTC) if values.get("outcome") else None
+    values |= {"lease_until": 0, "alive_until": now(db) + back_in + GRACE, "finished_at": finished_at}
+    change(db, claim, epoch=claim.epoch + 1, **values)

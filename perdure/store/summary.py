@@ -1,0 +1,107 @@
+"""Where a run stands. It reads a few rows, however large the run is."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from perdure.evidence.verdicts import VERDICTS, WITHOUT_EVIDENCE
+from perdure.store import runs, steps
+from perdure.store.database import now
+
+
+@dataclass(frozen=True)
+class Visit:
+    step: str
+    outcome: str
+
+
+@dataclass(frozen=True)
+class Waiting:
+    reason: str
+    since: str
+    unanswered: bool  # every request of the run to that model has failed
+
+
+@dataclass(frozen=True)
+class Usage:
+    requests: int
+    input_tokens: int
+    output_tokens: int
+    cost: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    run_id: str
+    scenario: str
+    target: str
+    status: str
+    end_state: str | None
+    path: list[Visit]
+    counts: dict[str, int]
+    planned: int  # attempts in the steps that have begun
+    active: list[str]
+    waiting: Waiting | None
+    reason: str | None
+    usage: Usage
+    revision: str | None
+    created_at: str
+    finished_at: str | None
+
+    @property
+    def done(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def gaps(self) -> int:
+        return sum(self.counts[verdict] for verdict in WITHOUT_EVIDENCE)
+
+    @property
+    def exit_code(self) -> int:
+        if self.counts["violation"]:
+            return 1
+        return 0 if self.status == "completed" and self.done and not self.gaps else 3
+
+
+def summarize(db: Connection, run_id: str) -> Summary:
+    # The run is read first: if it is finished, then so are the steps that are read after it.
+    run = runs.get(db, run_id)
+    rows = steps.of_run(db, run_id)
+    on_path = [row for row in rows if row.position is not None]
+    active = [row for row in on_path if not row.outcome]
+    total = steps.Tally.of(*rows)
+
+    status, reason, waiting = run.status, run.reason or run.spent, None
+    last_alive = max([run.alive_until, *(row.alive_until for row in rows)])
+    if status in ("initializing", "running") and last_alive < now(db):
+        status, reason = "interrupted", "no worker is serving it"
+        waiting = Waiting("it needs a worker, or `perdure resume`", _iso(last_alive - runs.GRACE), False)
+    elif status in ("paused", "interrupted"):
+        waiting = Waiting("it needs `perdure resume`", _iso(run.alive_until - runs.GRACE), False)
+    elif status == "running" and (stuck := next((row for row in active if row.waiting_for), None)):
+        waiting = Waiting(stuck.waiting_for, _iso(stuck.waiting_since), stuck.unanswered)
+
+    return Summary(
+        run_id=run.id,
+        scenario=run.scenario,
+        target=run.target,
+        status=status,
+        end_state=run.end_state,
+        path=[Visit(row.name.partition("#")[0], row.outcome) for row in on_path if row.outcome],
+        counts={verdict: getattr(total, verdict) for verdict in VERDICTS},
+        planned=sum(row.planned for row in rows),
+        active=[row.name for row in active] if status not in runs.FINISHED else [],
+        waiting=waiting,
+        reason=reason,
+        usage=Usage(total.requests, total.input_tokens, total.output_tokens, round(total.cost, 6)),
+        revision=run.revision,
+        created_at=_iso(run.created_at),
+        finished_at=run.finished_at and _iso(run.finished_at),
+    )
+
+
+def _iso(moment: datetime | float) -> str:
+    if not isinstance(moment, datetime):
+        moment = datetime.fromtimestamp(moment, UTC)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

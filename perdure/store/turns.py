@@ -1,0 +1,76 @@
+"""The journal of paid calls, and the rows that are committed with it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, Text, cast, exists, select
+
+from perdure.evidence.messages import Message, Reply
+from perdure.store import steps
+from perdure.store.database import insert_new
+from perdure.store.schema import attempts, scores, turns
+
+_TURN = tuple(column.name for column in turns.columns)
+_SCORE = tuple(column.name for column in scores.columns)
+_ATTEMPT = tuple(column.name for column in attempts.columns if column.server_default is None)
+
+
+class Turn(NamedTuple):
+    role: str
+    prompt: Message
+    reply: Reply
+
+
+Turns = dict[tuple[str, str], Turn]  # by path and request hash
+
+
+@dataclass
+class Batch:
+    """Rows in the order of their tables' columns."""
+
+    turns: list[tuple[Any, ...]] = field(default_factory=list)
+    attempts: list[tuple[Any, ...]] = field(default_factory=list)
+    scores: list[tuple[Any, ...]] = field(default_factory=list)
+
+
+def commit(db: Connection, claim: steps.Claim, batch: Batch, totals: dict[str, Any]) -> None:
+    """Safe to repeat when the fate of a commit is unknown: totals are absolute, and the first row wins."""
+    steps.change(db, claim, **totals)
+    insert_new(db, turns, _TURN, batch.turns)
+    insert_new(db, attempts, _ATTEMPT, batch.attempts)
+    insert_new(db, scores, _SCORE, batch.scores)
+
+
+def progress(
+    db: Connection, run_id: str, step: str, first: int, last: int
+) -> tuple[set[int], dict[int, Turns]]:
+    """Between two attempt numbers: those that have a verdict, and the journal of the others."""
+    finished = select(attempts.c.number).where(
+        attempts.c.run_id == run_id, attempts.c.step == step, attempts.c.number.between(first, last)
+    )
+    rows = db.execute(
+        select(
+            turns.c.attempt,
+            turns.c.path,
+            turns.c.request_hash,
+            turns.c.role,
+            cast(turns.c.prompt, Text),
+            cast(turns.c.reply, Text),
+        )
+        .where(turns.c.run_id == run_id, turns.c.step == step, turns.c.attempt.between(first, last))
+        .where(turns.c.attempt.not_in(finished))
+        .order_by(turns.c.path, turns.c.request_hash)
+    )
+    journals: dict[int, Turns] = defaultdict(dict)
+    for number, path, request_hash, role, prompt, reply in rows:
+        journals[number][path, request_hash] = Turn(
+            role, msgspec.json.decode(prompt, type=Message), msgspec.json.decode(reply, type=Reply)
+        )
+    return set(db.scalars(finished)), journals
+
+
+def has_answered(db: Connection, run_id: str, target: str) -> bool:
+    answered = exists().where(turns.c.run_id == run_id, turns.c.target == target, turns.c.ending != "failed")
+    return bool(db.scalar(select(answered)))

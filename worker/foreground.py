@@ -1,0 +1,184 @@
+"""Gets a run going and waits for it: on a worker of its own when the server is embedded."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from temporalio.service import RPCError
+
+from perdure.activities.messages import ON_REQUEST
+from perdure.activities.site import Site
+from perdure.identity import digest
+from perdure.locks import is_held, try_lock
+from perdure.store import runs
+from perdure.store.database import TRANSIENT
+from perdure.store.summary import Summary, summarize
+from perdure.worker import executions
+from perdure.worker.executions import Execution, Handle
+from perdure.worker.host import TASK_QUEUE, hosting
+from perdure.worker.link import Link
+
+_FIRST_ANSWER = 7  # seconds that a target which has failed every request gets to come up
+_NO_WORKER = 3
+_PAST_DEADLINE = 15
+_BRIEFLY = timedelta(seconds=3)
+
+
+class Watcher:
+    """Hears how a run is going. The default keeps quiet."""
+
+    def progress(self, summary: Summary) -> None: ...
+
+    def notice(self, message: str) -> None: ...
+
+
+def host_lock(home: Path, run_id: str) -> Path:
+    return home / "locks" / f"run-{digest(run_id)}"
+
+
+def worker_lock(home: Path) -> Path:
+    return home / "locks" / "worker"
+
+
+async def served(link: Link, run: runs.Run, store_id: str) -> Execution | None:
+    """The run's execution, if anything can be expected to work on it."""
+    found = await executions.find(link.client, run, store_id)
+    if found and link.embedded:
+        home = link.embedded.home
+        return (
+            found
+            if is_held(worker_lock(home) if found.task_queue == TASK_QUEUE else host_lock(home, run.id))
+            else None
+        )
+    return found
+
+
+class Foreground:
+    def __init__(self, link: Link, site: Site, run: runs.Run, watcher: Watcher) -> None:
+        self._link = link
+        self._site = site
+        self._store = site.store
+        self._run = run
+        self._watcher = watcher
+        self._queue = TASK_QUEUE
+        self._handle: Handle | None = None
+        self._hosted_elsewhere: Callable[[], bool] | None = None
+
+    async def launch(self) -> None:
+        """Starts the run's workflow, or resumes the one that it has."""
+        run, client = self._run, self._link.client
+        found = await executions.find(client, run, self._store.id)
+        if found and self._queue != TASK_QUEUE:  # its worker is dead; a new execution need not time it out
+            await found.handle.terminate("resumed by a new command")
+            found = None
+        if not found or run.status not in ("initializing", "running"):
+            await self._store.write(runs.begin, run.id, "running" if found else "initializing")
+        if found:
+            await found.handle.signal("resume")
+        self._handle = (
+            found.handle if found else await executions.start(client, run, self._store.id, self._queue)
+        )
+        await self._store.write(runs.change, run.id, workflow_id=self._handle.id)
+
+    async def see_through(self, deadline: float | None) -> None:
+        """Returns when the run ends or needs a person. Cancelling it stops the run until it is resumed."""
+        reason = "stopped by a signal"
+        async with AsyncExitStack() as stack:
+            serving = await self._take_part(stack)
+            try:
+                async with AsyncExitStack() as working:
+                    worker = (
+                        await working.enter_async_context(hosting(self._link, self._site, self._queue))
+                        if serving
+                        else None
+                    )
+                    reason = await self._follow(worker, deadline)
+            finally:
+                if not self._hosted_elsewhere:
+                    await self._leave(reason)
+
+    async def _take_part(self, stack: AsyncExitStack) -> bool:
+        """Whether this process is to be the run's worker."""
+        if not (server := self._link.embedded):
+            return False
+        found = await served(self._link, self._run, self._store.id)
+        if found and found.task_queue == TASK_QUEUE:
+            return False
+        path = host_lock(server.home, self._run.id)
+        for _ in range(5):  # another command may hold it for an instant, only to see whether it is free
+            if held := try_lock(path):
+                stack.enter_context(held)
+                self._queue = f"{TASK_QUEUE}-{digest(self._run.id)[:8]}-{time.time_ns():x}"
+                await self._store.write(runs.drop_leases, self._run.id)
+                return True
+            await asyncio.sleep(0.02)
+        self._watcher.notice(f"Another command is running {self._run.id}; attached to it.")
+        self._hosted_elsewhere = lambda: is_held(path)
+        if found:
+            await self.launch()
+        return False
+
+    async def _follow(self, worker: asyncio.Task[None] | None, deadline: float | None) -> str:
+        """Returns why it stopped, which matters only if the run is unfinished."""
+        began, warned, done = time.monotonic(), False, 0
+        ending = None
+        try:
+            while not (worker and worker.done()):
+                if ending is None and not self._hosted_elsewhere:
+                    await self.launch()
+                    assert self._handle
+                    ending = asyncio.create_task(executions.ending(self._handle))
+                await (asyncio.wait([ending], timeout=0.25) if ending else asyncio.sleep(0.25))
+                with suppress(*TRANSIENT):
+                    if ending and ending.done():
+                        if (ended := ending.result()) is None:
+                            self._watcher.notice(
+                                "Temporal has lost this run's workflow; resuming from the store."
+                            )
+                            ending = None
+                            continue
+                        if ended[0] != "completed":
+                            await self._store.write(runs.set_status, self._run.id, *ended)
+                        self._handle = None
+                        return ""
+                    summary = await self._store.read(summarize, self._run.id)
+                    self._watcher.progress(summary)
+                    waited = time.monotonic() - began
+                    if self._hosted_elsewhere and (
+                        summary.status in runs.FINISHED or not self._hosted_elsewhere()
+                    ):
+                        return ""
+                    if summary.status == "paused" and summary.reason != ON_REQUEST:
+                        return ""
+                    if summary.waiting and summary.waiting.unanswered and waited > _FIRST_ANSWER:
+                        return f"gave up waiting for a first answer: {summary.waiting.reason}"
+                    if deadline and waited > deadline + _PAST_DEADLINE and summary.done == done:
+                        return "the deadline passed, and no worker ended the run"
+                    done = summary.done
+                    unserved = summary.status in ("initializing", "interrupted") and waited > _NO_WORKER
+                    if unserved and not warned and self._queue == TASK_QUEUE:
+                        self._watcher.notice(
+                            f'No worker is polling task queue "{TASK_QUEUE}"; start `perdure worker`.'
+                        )
+                        warned = True
+            return "its worker stopped"
+        finally:
+            if ending:
+                ending.cancel()
+
+    async def _leave(self, reason: str) -> None:
+        """Makes sure that an unfinished run sends nothing more until it is resumed by name."""
+        status = await self._store.read(runs.status, self._run.id)
+        if status in (*runs.FINISHED, "failed") or not self._handle:
+            return
+        own = self._queue != TASK_QUEUE
+        with suppress(RPCError):
+            if own:
+                await self._handle.terminate("its command stopped", rpc_timeout=_BRIEFLY)
+            else:
+                await self._handle.signal("pause", rpc_timeout=_BRIEFLY)
+        if status != "paused":
+            await self._store.write(runs.set_status, self._run.id, "interrupted" if own else "paused", reason)
