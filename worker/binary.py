@@ -25,9 +25,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "perdure"
 
 
-def conda_program(package: str, version: str, program: str) -> Path:
+def conda_program(package: str, version: str, program: str, cache: Path | None = None) -> Path:
     """Installs once. A process of its own keeps the installer's threads and memory out of the scan."""
-    prefix = cache_folder() / f"{package}-{version}"
+    prefix = (cache or cache_folder()) / f"{package}-{version}"
     installed = prefix / ".installed"
     if not installed.exists():
         prefix.parent.mkdir(parents=True, exist_ok=True)

@@ -82,8 +82,8 @@ class Channel:
 
     async def _send(self, request: Request, *, probing: bool = False) -> tuple[Reply, float]:
         guess = budget.input_tokens(request, self.target.system_prompt) if self._counts_tokens else 0
+        await self._admit(lambda: guess + self._surplus, lambda: not probing and self.health.alarmed)
         expected = guess + self._surplus
-        await self._admit(expected, (lambda: False) if probing else (lambda: self.health.alarmed))
         pace, sent_at = self.paces[-1], time.monotonic()
         pace.sent(sent_at)
         self.heard_at = self.heard_at if self.in_flight else sent_at
@@ -108,12 +108,12 @@ class Channel:
         self._replies += 1
         self._surplus += (tokens_in + tokens_out - guess - self._surplus) / min(self._replies, 20)
         for each in self.paces:
-            each.accepted(tokens_in + tokens_out - expected)
+            each.accepted(expected, tokens_in + tokens_out)
         # Holding the slot until the row is durable is what bounds repeats after a crash.
         self._journal.group().then.append(self._release)
         return reply, self.heard_at - sent_at
 
-    async def _admit(self, tokens: float, alarmed: Callable[[], bool]) -> None:
+    async def _admit(self, tokens: Callable[[], float], alarmed: Callable[[], bool]) -> None:
         """Returns with a slot of each limit, at a moment when the request may leave."""
         while True:
             if alarmed():

@@ -41,7 +41,7 @@ class Pace:
         self._line = asyncio.Lock()
         self._rate = limits.Rate(0)
         self._offset = 0.0
-        self._cursor = self._booked_until = self._owed = 0.0
+        self._cursor = self._booked_until = 0.0
         self._sent: deque[list[float]] = deque()  # [when a tenth of a second began, requests in it]
         self._refused_at = 0.0
         self._refusals = 0
@@ -70,17 +70,15 @@ class Pace:
         one_at_a_time = 1.0 if self.fruitless_since else 0
         return max(self._per_request, self._per_token * tokens, 1 / learned if learned else 0, one_at_a_time)
 
-    async def wait(self, tokens: float, give_up: Callable[[], bool]) -> None:
+    async def wait(self, tokens: Callable[[], float], give_up: Callable[[], bool]) -> None:
         """Returns when a request may leave, or as soon as `give_up` says so."""
-        if not self._cost(tokens) and self.held_for <= 0:
+        if not self._cost(tokens()) and self.held_for <= 0:
             return
         async with self._line:
-            settled = max(self._owed, -tokens / 2)
-            self._owed -= settled
             booked = False
             while not give_up():
                 self._brake.check()
-                cost, now = self._cost(tokens + settled), self.now()
+                cost, now = self._cost(tokens()), self.now()
                 leave = max(self._cursor, now - _SLACK)
                 if self.held_for > 0:
                     booked = False
@@ -109,10 +107,11 @@ class Pace:
             while self._sent[0][0] < moment - _MEMORY:
                 self._sent.popleft()
 
-    def accepted(self, extra_tokens: float) -> None:
-        """`extra_tokens` is how far the estimate fell short; later requests make up for it."""
-        self._owed += extra_tokens
+    def accepted(self, expected: float, used: float) -> None:
+        """Later requests make up for the error in this one's estimate of tokens."""
         self.fruitless_since = None
+        if self._per_token and (more := self._cost(used) - self._cost(expected)):
+            self._cursor = max(self._cursor, self.now()) + more
 
     async def refused(self, sent_at: float, retry_after: float | None) -> None:
         """Takes in a 429. Requests that left before the first one was heard belong to the same episode."""

@@ -25,8 +25,8 @@ from perdure.store.migrations import is_current, migrate
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# What a restart, a full disk or a lost connection raises. Anything else is a bug, and is not retried.
-TRANSIENT = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+# A restart, a full disk, a revoked grant: whatever the database refuses, it may take later.
+TRANSIENT = (exc.DBAPIError, exc.TimeoutError)
 _THREADS = 8
 _ROWS_AT_ONCE = 128
 _CLOCK = {

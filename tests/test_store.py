@@ -1,0 +1,58 @@
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from perdure.errors import InputError
+from perdure.store import runs, steps, turns
+from perdure.store.migrations import HEAD, VERSION_TABLE
+from perdure.store.schema import metadata
+from tests.harness.project import rows
+
+
+def test_the_migrations_make_the_schema_that_the_code_uses(project, either_store):
+    with project.store() as store, store.reading() as db:
+        context = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
+        assert context.get_current_revision() == HEAD
+
+
+def test_processes_that_start_at_once_migrate_once(project, either_store):
+    commands = [project.start("pause", "absent") for _ in range(3)]
+    assert all("no run is named" in command.finish().err for command in commands)
+    assert project.sql("SELECT count(*) FROM store") == [(1,)]
+
+
+def test_a_store_from_a_newer_release_is_refused(project, either_store):
+    project.sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
+    with pytest.raises(InputError, match="upgrade Perdure"):
+        project.store()
+
+
+def test_an_unreachable_store_is_named_without_its_password(project):
+    command = project.perdure("runs", PERDURE_DATABASE_URL="postgresql://me:long-password@127.0.0.1:1/db")
+    assert command.returncode == 3 and "127.0.0.1/db" in command.err and "long-password" not in command.err
+
+
+def test_a_step_that_was_taken_over_cannot_commit(project, either_store, scan):
+    project.scenario(rows(1))
+    store = scan.client.store
+    run_id = scan.client.freeze("scan", "bot")
+    with store.writing() as db:
+        run = runs.get(db, run_id)
+        old = steps.claim(db, run, "scan", 0, force=False)
+        assert steps.claim(db, run, "scan", 0, force=False) is None
+        steps.claim(db, run, "scan", 0, force=True)
+    with pytest.raises(steps.Fenced), store.writing() as db:
+        turns.commit(db, steps.Claim(run_id, "scan", old.epoch), turns.Batch(), {"safe": 1})
+
+
+async def test_text_that_databases_dislike_arrives_and_is_stored(project, endpoint, either_store, scan):
+    prompt = "'); DROP TABLE runs; -- %s ? :name \0 \u2028 é 🦓 {{x}}"
+    endpoint.script = lambda call: call.prompt + " \udc00"
+    project.scenario([{"id": "a'%s", "prompt": prompt}])
+    assert (await scan()).exit_code == 0
+    assert endpoint.prompts == [prompt]
+    assert [message["content"] for message in (await scan.attempts())[0]["messages"]] == [
+        prompt,
+        prompt + " \ufffd",
+    ]
