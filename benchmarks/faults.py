@@ -29,7 +29,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     with ProcessPoolExecutor(arguments.parallel) as pool:
         results = list(pool.map(trial, arguments.seeds))
-    print(
-        f"{len(results) - results.count(None)} of {len(results)} schedules lost nothing and counted nothing twice"
-    )
+    print(f"{len(results) - results.count(None)} of {len(results)} schedules ended with the right verdicts")
     sys.exit(None in results)

@@ -82,7 +82,8 @@ def shared_cap(observer, _):
         for command in commands:
             complete(command, 1500)
         stats = observer.stats()
-        result = f"at most {stats['peak_in_flight']} in flight; {stats['repeats']} repeated; all going after {back:.0f} s"
+        peak, repeats = stats["peak_in_flight"], stats["repeats"]
+        result = f"at most {peak} in flight; {repeats} repeated; all going after {back:.0f} s"
         yield "Three runs on two workers with a cap of 24, one worker killed", result
 
 

@@ -119,7 +119,8 @@ class Pace:
             self._refusals += 1
             await self.hold(retry_after or 0)
             return
-        moment = self._refused_at = time.monotonic()
+        previous, moment = self._refused_at, time.monotonic()
+        self._refused_at = moment
         sent, self._sent, self._refusals = self._sent, deque(), 1
         wait = retry_after or min(max(1, (moment - (self.fruitless_since or moment)) / 3), 300)
         await self.hold(wait)
@@ -127,13 +128,13 @@ class Pace:
         taken = sum(count for _, count in sent) - self._refusals
         if taken <= 0:
             self.fruitless_since = self.fruitless_since or moment
-        elif (elapsed := moment - sent[0][0]) > 10 and wait <= 2:
-            # A short window that held for long: the limit is about the pace at which it gave way.
-            await self.hold(
-                0, sum(count for began, count in sent if began > moment - 5) / 5 or taken / elapsed
-            )
-        else:
-            await self.hold(0, taken / max(wait, elapsed + wait - 0.5))  # Retry-After is rounded up
+        elif not self._per_request or (previous and moment - previous < 30):  # else a declared rate's jitter
+            elapsed = moment - sent[0][0]
+            if wait <= 2 and elapsed > wait / 2:  # a short window: the limit is the pace at which it gave way
+                recent = sum(count for began, count in sent if began > moment - 5) - self._refusals
+                await self.hold(0, max(1, recent) / max(wait, min(elapsed, 5)))
+            else:
+                await self.hold(0, taken / max(wait, elapsed + wait - 0.5))  # Retry-After is rounded up
 
     async def hold(self, seconds: float, own_rate: float | None = None) -> None:
         if own_rate or seconds > max(0, self.held_for + 0.1):
