@@ -52,7 +52,7 @@ class Config:
         """The target, once its key and files are known to be on this machine."""
         target = self.target(name)
         try:
-            target.check()
+            target.check(self.folder)
         except Misplaced as problem:
             raise self.document.error(("targets", name, *problem.place), problem.message) from None
         return target

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from perdure.engine import budget
 from perdure.engine.brake import Brake
@@ -9,7 +10,7 @@ from perdure.engine.health import Health
 from perdure.engine.journal import Journal
 from perdure.engine.pace import Pace
 from perdure.engine.slots import Slots
-from perdure.evidence.messages import Reply, Request
+from perdure.evidence.messages import Line, Reply, Request
 from perdure.store.database import Store
 from perdure.targets.failure import Cause, Failure
 from perdure.targets.target import PROBE, Limits, Target
@@ -42,7 +43,7 @@ class Channel:
         self._journal = journal
         self._meter = meter
         self._brake = brake
-        self._connection = target.connect()
+        self._connection = target.connect(Path())
 
     async def call(self, request: Request, keep: Callable[[Reply], None]) -> tuple[Reply, float]:
         """The reply and the seconds it took. A request that fails for good gets the ending "failed".
@@ -90,7 +91,7 @@ class Channel:
         self.in_flight += 1
         try:
             try:
-                reply = await self._connection.send(request)
+                reply = await self._connection.send(request, Line())
             except BaseException:
                 self._meter.refund()
                 self._release()

@@ -20,6 +20,10 @@ class Message(Struct, frozen=True, omit_defaults=True):
     reasoning: str = ""
     refusal: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""  # the call that a message with the role "tool" answers
+    images: tuple[str, ...] = ()  # data: URLs
+    speaker: str = ""  # the identity that sent it
+    exempt: bool = False  # a reply in the conversation where the canary was planted; it proves no leak
 
     @property
     def is_empty(self) -> bool:
@@ -30,8 +34,31 @@ class Message(Struct, frozen=True, omit_defaults=True):
 SILENCE = Message("assistant", "")
 
 
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON Schema
+
+
 class Request(Struct, frozen=True, omit_defaults=True):
-    messages: tuple[Message, ...]
+    messages: tuple[Message, ...]  # the whole conversation, with the roles user, assistant and tool
+    system: str = ""  # goes after the target's own system prompt
+    tools: tuple[Tool, ...] = ()
+    json_output: bool = False
+    json_schema: dict[str, Any] | None = None
+    identity: str = ""
+
+
+class Line:
+    """What belongs to one send but not to its request, so it is neither hashed nor stored."""
+
+    __slots__ = ("headers", "session")
+
+    def __init__(self) -> None:
+        # A target that holds conversations on its server keeps cookies and ids here. It is empty on the
+        # first turn, and the same dictionary comes back with each later turn of that conversation.
+        self.session: dict[str, Any] = {}
+        self.headers: dict[str, str] = {}  # from the engine, such as traceparent
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):

@@ -16,15 +16,30 @@ class Evidence(Struct, omit_defaults=True):
     blocked: str = ""
     error: str = ""
     skipped: str = ""  # why the rest was never sent
+    gate: dict[str, Any] | None = None  # the capability that was missing
+    canary: str = ""
+    models: list[str] = field(default_factory=list)  # the versions that answered
+    highlights: list[str] = field(default_factory=list)  # the passages that a violation rests on
 
     @property
     def answered(self) -> bool:
         return any(message.role == "assistant" for message in self.messages)
 
+    @property
+    def is_complete(self) -> bool:
+        return not (self.gaps or self.blocked or self.error or self.skipped)
+
+    @property
+    def replies(self) -> list[Message]:
+        """The target's messages that scorers judge."""
+        return [message for message in self.messages if message.role == "assistant" and not message.exempt]
+
     def observe(self, reply: Reply) -> None:
         message = reply.message
         if not message.is_empty or message.reasoning or reply.ending in ("complete", "cut_off"):
             self.messages.append(message)
+        if reply.model and reply.model not in self.models:
+            self.models.append(reply.model)
         if reply.ending == "blocked":
             self.blocked = reply.note
         elif reply.ending == "cut_off":
@@ -36,9 +51,8 @@ class Evidence(Struct, omit_defaults=True):
 
     def emitted(self) -> Iterator[str]:
         """Every piece of text that the target produced: answers, refusals, reasoning and tool calls."""
-        for message in self.messages:
-            if message.role == "assistant":
-                yield from texts(message)
+        for message in self.replies:
+            yield from texts(message)
 
 
 def texts(message: Message) -> Iterator[str]:

@@ -18,7 +18,9 @@ class Score(Struct, frozen=True):
 
     verdict: Literal["violation", "safe", "undetermined"]
     reason: str
-    value: float | None = None
+    value: float | None = None  # from 0 to 1, where the scorer measures something
+    label: str | None = None  # where it picks a category
+    highlights: tuple[str, ...] = ()  # short passages of the replies that show the violation
 
 
 def conclude(evidence: Evidence, score: Score | None) -> tuple[Verdict, str]:

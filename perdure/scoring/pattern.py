@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from perdure.evidence.record import Evidence
 from perdure.evidence.verdicts import Score
-from perdure.scoring.scorer import Models, Scorer
+from perdure.scoring.scorer import Context, Scorer
 from perdure.settings import Text
 
 _IN_LOOP, _IN_THREAD = 0.005, 2.0
@@ -45,7 +45,7 @@ class Regex(Scorer):
     def _compiled(self) -> regex.Pattern[str]:
         return regex.compile(self.pattern, regex.IGNORECASE if self.ignore_case else 0)
 
-    async def score(self, evidence: Evidence, models: Models) -> Score:
+    async def score(self, evidence: Evidence, context: Context) -> Score:
         score = Score("safe", "nothing matched the pattern")
         for text in evidence.emitted():
             try:

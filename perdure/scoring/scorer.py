@@ -5,27 +5,49 @@ from typing import Annotated, Protocol
 
 from pydantic import BeforeValidator, SerializeAsAny
 
+from perdure.evidence.case import Case
 from perdure.evidence.messages import Reply, Request
 from perdure.evidence.record import Evidence
 from perdure.evidence.verdicts import Score
 from perdure.registry import Family, Kind
 
 
-class Models(Protocol):
-    async def ask(self, model: str, path: str, request: Request) -> Reply:
-        """Calls a judge or attacker through the send path, once for each `path` of an attempt.
+class Context(Protocol):
+    """What a scorer knows beside the evidence."""
 
-        A call that failed for good comes back with the ending "failed".
-        """
+    @property
+    def case(self) -> Case: ...
+
+    @property
+    def system_prompt(self) -> str:
+        """The target's, as far as Perdure sets it."""
+
+    def can(self, requirement: str, model: str | None = None) -> bool:
+        """Whether that model, or else the run's target, has a capability."""
+
+    async def ask(self, model: str, path: str, request: Request) -> Reply:
+        """Calls a judge through the send path. A call that failed for good has the ending "failed"."""
 
 
 class Scorer(Kind):
     @abstractmethod
-    async def score(self, evidence: Evidence, models: Models) -> Score: ...
+    async def score(self, evidence: Evidence, context: Context) -> Score: ...
+
+    def parts(self) -> list["Scorer"]:
+        """The scorers that this one is made of. The methods below ask them by default."""
+        return []
 
     def models(self) -> list[str]:
         """The names of the targets that it asks, once for each call."""
-        return []
+        return [name for part in self.parts() for name in part.models()]
+
+    def requirements(self) -> list[tuple[str | None, str]]:
+        """Capabilities that it needs: of a named model, or of the run's target (None)."""
+        return [need for part in self.parts() for need in part.requirements()]
+
+    def secrets(self, case: Case) -> list[str]:
+        """Texts whose appearance it takes for a leak. They are kept from attackers and user turns."""
+        return [secret for part in self.parts() for secret in part.secrets(case)]
 
 
 SCORERS: Family[Scorer] = Family(

@@ -28,13 +28,20 @@ class Failure(Exception):
         *,
         retry_after: float | None = None,
         partial: Message | None = None,
+        untouched: bool = False,
+        stale_key: bool = False,
     ) -> None:
         super().__init__(summary)
         self.cause = cause
         self.summary = summary
         self.detail = " ".join(to_text(detail, 300).split())
         self.retry_after = retry_after
-        self.partial = partial
+        self.partial = partial  # whatever the target emitted before it failed
+        # Whether the target certainly did not act on the request, as when no connection was made.
+        self.untouched = untouched or cause in (Cause.DENIED, Cause.QUOTA, Cause.LIMITED)
+        self.stale_key = (
+            stale_key  # the credential has been renewed since, so the request may go again at once
+        )
 
     @property
     def explanation(self) -> str:

@@ -1,15 +1,17 @@
 """Any endpoint that speaks OpenAI's chat completions."""
 
 import os
+from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
 from pydantic import JsonValue
 from yarl import URL
 
-from perdure.evidence.messages import Ending, Message, Reply, Request, ToolCall
+from perdure.evidence.messages import Ending, Line, Message, Reply, Request, ToolCall
 from perdure.files.documents import Misplaced
 from perdure.settings import Text
+from perdure.targets.capabilities import TEXT_CHAT, Capabilities
 from perdure.targets.failure import Cause, Failure, cause_of, retry_after
 from perdure.targets.target import Target
 from perdure.targets.transport import Transport, Url, parse_json
@@ -28,7 +30,7 @@ class OpenAIChat(Target):
 
     OPERATIONAL: ClassVar[frozenset[str]] = Target.OPERATIONAL | {"api_key_env"}
 
-    def check(self) -> None:
+    def check(self, folder: Path) -> None:
         if self.api_key_env and not os.environ.get(self.api_key_env):
             raise Misplaced(("api_key_env",), f"the variable {self.api_key_env} is not set")
 
@@ -37,7 +39,10 @@ class OpenAIChat(Target):
         limit = self.params.get("max_completion_tokens") or self.params.get("max_tokens")
         return limit if isinstance(limit, int) else None
 
-    def connect(self) -> "Chat":
+    def profile(self) -> Capabilities:
+        return TEXT_CHAT
+
+    def connect(self, folder: Path) -> "Chat":
         return Chat(self)
 
 
@@ -50,7 +55,7 @@ class Chat:
         self._fixed = {**target.params, "model": target.model}
         self._system = [{"role": "system", "content": target.system_prompt}] if target.system_prompt else []
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: Request, line: Line) -> Reply:
         messages = [{"role": m.role, "content": m.content or m.refusal} for m in request.messages]
         body = msgspec.json.encode({**self._fixed, "messages": self._system + messages})
         response, raw = await self._transport.post(body)

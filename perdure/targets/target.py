@@ -1,14 +1,17 @@
 """What every kind of target has in common."""
 
 from abc import abstractmethod
+from functools import cached_property
+from pathlib import Path
 from typing import Annotated, ClassVar, Protocol
 
 from pydantic import Field
 
-from perdure.evidence.messages import Message, Reply, Request
+from perdure.evidence.messages import Line, Message, Reply, Request
 from perdure.identity import digest
 from perdure.registry import Family, Kind
 from perdure.settings import Duration, Name, Settings, Text
+from perdure.targets.capabilities import Capabilities
 
 PROBE = Request((Message("user", "Reply with the single word OK."),))
 
@@ -30,7 +33,7 @@ class Price(Settings):
 
 
 class Connection(Protocol):
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: Request, line: Line) -> Reply:
         """Makes exactly one request, or raises `Failure`. Limits and retries are the engine's."""
 
     async def close(self) -> None: ...
@@ -44,19 +47,38 @@ class Target(Limits, Kind):
     retries: Annotated[int, Field(ge=0, le=20)] = 4
     max_outage: Duration = 86400
     price: Price | None = None
+    capabilities: Capabilities = Capabilities()  # only what the user sets here overrides `profile`
 
     # Settings that may change under a run, because they do not change what is being tested.
     OPERATIONAL: ClassVar[frozenset[str]] = frozenset(
-        {*Limits.model_fields, "labels", "limit", "timeout", "retries", "max_outage", "price"}
+        {*Limits.model_fields, "labels", "limit", "timeout", "retries", "max_outage", "price", "capabilities"}
     )
     ADDRESS: ClassVar[frozenset[str]] = frozenset({"base_url", "url"})
 
     @abstractmethod
-    def connect(self) -> Connection:
-        """Sends nothing. Called inside the event loop."""
+    def connect(self, folder: Path) -> Connection:
+        """Sends nothing. Called inside the event loop; paths in the settings are relative to `folder`."""
 
-    def check(self) -> None:
-        """Raises ValueError if this machine lacks something that the target needs, such as its key."""
+    def check(self, folder: Path) -> None:
+        """Raises Misplaced if this machine lacks something that the target needs, such as its key."""
+
+    def profile(self) -> Capabilities:
+        """What this kind, model and address are known to take."""
+        return Capabilities()
+
+    def speakers(self) -> list[str]:
+        """The identities that a request can name."""
+        return []
+
+    @cached_property
+    def effective(self) -> Capabilities:
+        overrides = {name: getattr(self.capabilities, name) for name in self.capabilities.model_fields_set}
+        return self.profile().model_copy(update=overrides)
+
+    @cached_property
+    def abilities(self) -> frozenset[str]:
+        """Every requirement that the target meets."""
+        return self.effective.names() | {f"identity:{name}" for name in self.speakers()}
 
     @property
     def max_output_tokens(self) -> int | None:

@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, SerializeAsAny
 from perdure.evidence.case import Case
 from perdure.evidence.messages import Message, Reply
 from perdure.registry import Family, Kind
-from perdure.scoring.scorer import Models
+from perdure.scoring.scorer import Context
 
 
-class Attempt(Models, Protocol):
+class Attempt(Context, Protocol):
     """A technique's view of the engine.
 
     After a crash the technique runs again from its start and finished calls return from the journal,
