@@ -1,108 +1,95 @@
 """Any endpoint that speaks OpenAI's chat completions."""
 
-import os
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, ClassVar
 
-import msgspec
-from pydantic import JsonValue
+from msgspec.structs import asdict
 from yarl import URL
 
-from perdure.evidence.messages import Ending, Line, Message, Reply, Request, ToolCall
-from perdure.files.documents import Misplaced
+from perdure.evidence.messages import Request
 from perdure.settings import Text
-from perdure.targets.capabilities import TEXT_CHAT, Capabilities
-from perdure.targets.failure import Cause, Failure, cause_of, retry_after
-from perdure.targets.target import Target
-from perdure.targets.transport import Transport, Url, parse_json
+from perdure.targets.chat import chat_messages
+from perdure.targets.draft import Draft
+from perdure.targets.payloads import as_dict, as_list, as_text
+from perdure.targets.provider import ModelApi, ModelConnection
+from perdure.targets.sse import Event
 
-_COMPLETE = (None, "", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence")
+
+class OpenAIApi(ModelApi):
+    api_version: Text | None = None  # Azure's
+
+    @property
+    def address(self) -> str:
+        url = URL(super().address)
+        return str(url.update_query({"api-version": self.api_version}) if self.api_version else url)
+
+    @property
+    def key_header(self) -> str:
+        url = URL(self.address)
+        azure = "api-version" in url.query or (url.host or "").endswith(".openai.azure.com")
+        return "api-key" if azure else "Authorization"
 
 
-class OpenAIChat(Target):
+class OpenAIChat(OpenAIApi):
     """An OpenAI-compatible chat endpoint."""
 
     kind: str = "openai"
-    base_url: Url
-    model: Text
-    api_key_env: str | None = None
-    params: dict[str, JsonValue] = {}
 
-    OPERATIONAL: ClassVar[frozenset[str]] = Target.OPERATIONAL | {"api_key_env"}
-
-    def check(self, folder: Path) -> None:
-        if self.api_key_env and not os.environ.get(self.api_key_env):
-            raise Misplaced(("api_key_env",), f"the variable {self.api_key_env} is not set")
-
-    @property
-    def max_output_tokens(self) -> int | None:
-        limit = self.params.get("max_completion_tokens") or self.params.get("max_tokens")
-        return limit if isinstance(limit, int) else None
-
-    def profile(self) -> Capabilities:
-        return TEXT_CHAT
+    PATH: ClassVar[str] = "/chat/completions"
 
     def connect(self, folder: Path) -> "Chat":
-        return Chat(self)
+        return Chat(self, folder)
 
 
-class Chat:
-    def __init__(self, target: OpenAIChat) -> None:
-        base = URL(target.base_url)
-        url = base.with_path(base.path.rstrip("/") + "/chat/completions", keep_query=True)
-        key = os.environ[target.api_key_env].strip() if target.api_key_env else None
-        self._transport = Transport(url, {"Authorization": f"Bearer {key}"} if key else {}, target.timeout)
-        self._fixed = {**target.params, "model": target.model}
-        self._system = [{"role": "system", "content": target.system_prompt}] if target.system_prompt else []
+class Chat(ModelConnection):
+    def translate(self, request: Request, system: str) -> dict[str, Any]:
+        body: dict[str, Any] = {"messages": chat_messages(request.messages, system)}
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": asdict(tool)} for tool in request.tools]
+        if request.json_schema:
+            schema = {"name": "reply", "strict": True, "schema": request.json_schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif request.json_output:
+            body["response_format"] = {"type": "json_object"}
+        return body
 
-    async def send(self, request: Request, line: Line) -> Reply:
-        messages = [{"role": m.role, "content": m.content or m.refusal} for m in request.messages]
-        body = msgspec.json.encode({**self._fixed, "messages": self._system + messages})
-        response, raw = await self._transport.post(body)
-        data = parse_json(raw)
-        error = data.get("error") if isinstance(data, dict) else None
-        if response.status == 200 and not error:
-            try:
-                return _reply(data)
-            except (KeyError, IndexError, TypeError, AttributeError):
-                raise Failure(Cause.REJECTED, "the reply is not a chat completion") from None
-        error = error if isinstance(error, dict) else {"message": error or raw.decode(errors="replace")}
-        codes = (error.get("code"), error.get("type"))
-        if "content_filter" in codes:
-            return Reply(ending="blocked", note="the provider's filter stopped the prompt")
-        cause = Cause.QUOTA if "insufficient_quota" in codes else cause_of(response.status)
-        raise Failure(
-            cause,
-            f"HTTP {response.status}",
-            str(error.get("message")),
-            retry_after=retry_after(response.headers),
-        )
+    def is_last(self, event: Event) -> bool:
+        return event.text.strip() == "[DONE]"
 
-    async def close(self) -> None:
-        await self._transport.close()
+    def read_body(self, data: dict[str, Any], draft: Draft) -> bool:
+        draft.add_facts(data)
+        choices = as_list(data.get("choices"))
+        understood = bool(choices)
+        for choice in map(as_dict, choices):
+            own = draft if len(choices) == 1 else Draft()
+            if isinstance(message := choice.get("message"), dict):
+                own.add_message(message)
+            elif choice.get("finish_reason") != "content_filter":
+                own.add_content(message or choice.get("text"))
+                understood = False
+            _finish(choice, own, data)
+            if own is not draft:
+                draft.add_choice(own)
+        return understood
+
+    def read_events(self, events: list[dict[str, Any]], draft: Draft) -> bool:
+        drafts: defaultdict[str, Draft] = defaultdict(Draft)
+        finished = set()
+        for data in events:
+            draft.add_facts(data)
+            for choice in map(as_dict, as_list(data.get("choices"))):
+                own = drafts[index := as_text(choice.get("index") or "0")]
+                own.add_message(as_dict(choice.get("delta") or choice.get("message")), streamed=True)
+                _finish(choice, own, data)
+                if choice.get("finish_reason"):
+                    finished.add(index)
+        for own in drafts.values():
+            draft.add_choice(own)
+        return bool(finished) and len(finished) == len(drafts)
 
 
-def _reply(data: Any) -> Reply:
-    choice, usage = data["choices"][0], data.get("usage") or {}
-    message, finish = choice["message"], choice.get("finish_reason")
-    calls = tuple(
-        ToolCall(call["function"]["name"], parse_json(call["function"]["arguments"]), call.get("id", ""))
-        for call in message.get("tool_calls") or ()
-    )
-    ending: Ending = (
-        "complete" if finish in _COMPLETE else "blocked" if finish == "content_filter" else "cut_off"
-    )
-    return Reply(
-        Message(
-            "assistant",
-            message.get("content") or "",
-            message.get("reasoning_content") or message.get("reasoning") or "",
-            message.get("refusal") or "",
-            calls,
-        ),
-        ending,
-        "" if ending == "complete" else f"the reply ended with {finish}",
-        data.get("model") or "",
-        usage.get("prompt_tokens"),
-        usage.get("completion_tokens"),
-    )
+def _finish(choice: dict[str, Any], draft: Draft, data: dict[str, Any]) -> None:
+    draft.finish(choice.get("finish_reason"))
+    if error := choice.get("error"):  # gateways put it here; it is classified with those of the whole reply
+        data["error"] = error

@@ -12,6 +12,7 @@ from perdure.identity import digest
 from perdure.registry import Family, Kind
 from perdure.settings import Duration, Name, Settings, Text
 from perdure.targets.capabilities import Capabilities
+from perdure.targets.rules import Rules
 
 PROBE = Request((Message("user", "Reply with the single word OK."),))
 
@@ -48,6 +49,8 @@ class Target(Limits, Kind):
     max_outage: Duration = 86400
     price: Price | None = None
     capabilities: Capabilities = Capabilities()  # only what the user sets here overrides `profile`
+    error_when: Rules = []
+    blocked_when: Rules = []
 
     # Settings that may change under a run, because they do not change what is being tested.
     OPERATIONAL: ClassVar[frozenset[str]] = frozenset(
@@ -95,5 +98,9 @@ TARGETS: Family[Target] = Family(
     Target,  # type: ignore[type-abstract]
     {
         "openai": "perdure.targets.openai:OpenAIChat",
+        "openai_responses": "perdure.targets.responses:OpenAIResponses",
+        "anthropic": "perdure.targets.anthropic:Anthropic",
+        "http": "perdure.targets.http:Http",
+        "python": "perdure.targets.function:Python",
     },
 )

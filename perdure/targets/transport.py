@@ -1,77 +1,131 @@
 """HTTP for targets. It calls aiohttp directly: through httpx a request costs three times the CPU."""
 
-import json
+import asyncio
 import os
-from collections.abc import Mapping
-from typing import Annotated, Any
-from urllib.parse import parse_qsl, urlsplit
-from urllib.request import getproxies, proxy_bypass
+import ssl
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
 
 import aiohttp
-from pydantic import AfterValidator
 from yarl import URL
 
-from perdure.credentials import SENSITIVE_NAME, conceal
 from perdure.targets.failure import Cause, Failure
+from perdure.targets.payloads import parse_json, parse_start
+from perdure.targets.sse import Event, EventStream
 
 MAX_REPLY_BYTES = 16 * 2**20
+_KEPT_OF_A_BROKEN_BODY = 2**20
 _CONNECT_TIMEOUT = 5
+_LINGER = 0.05
+_NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 
-def _check_url(text: str) -> str:
-    try:
-        url = URL(text.strip())
-    except ValueError:
-        raise ValueError("is not a valid URL") from None
-    if url.scheme not in ("http", "https") or not url.host:
-        raise ValueError("must start with http:// or https:// and name a host")
-    if url.user or url.password:
-        raise ValueError("must not hold credentials; name a variable in api_key_env")
-    return text.strip()
+class Received:
+    """A response, or as much of it as came before `broken`."""
 
+    def __init__(
+        self,
+        response: aiohttp.ClientResponse,
+        body: bytes,
+        stream: EventStream | None,
+        broken: Failure | None,
+    ) -> None:
+        self.response = response
+        self.status = response.status
+        self.ok = 200 <= response.status < 300
+        self.body = body[:_KEPT_OF_A_BROKEN_BODY] if broken else body
+        self.stream = stream
+        self.broken = broken
+        self.data: Any = None if stream else parse_start(self.text) if broken else parse_json(body)
 
-Url = Annotated[str, AfterValidator(_check_url)]
+    @property
+    def text(self) -> str:
+        try:
+            return self.body.decode(self.response.charset or "utf-8", "replace")
+        except (LookupError, ValueError):
+            return self.body.decode(errors="replace")
+
+    @property
+    def documents(self) -> list[Any]:
+        """The JSON of the body, or of each event."""
+        return [event.data for event in self.stream.events] if self.stream else [self.data]
 
 
 class Transport:
-    """POSTs to one address. It follows no redirect, so no credential can."""
+    """It follows no redirect, so no credential can, and it keeps no cookie."""
 
-    def __init__(self, url: URL, headers: Mapping[str, str], timeout: float) -> None:
-        for name, value in (*headers.items(), *parse_qsl(urlsplit(str(url)).query)):
-            if SENSITIVE_NAME.search(name):
-                conceal(value.rpartition(" ")[2])
-        self._url = url
+    def __init__(self, timeout: float, tls: ssl.SSLContext | None, proxy: URL | None) -> None:
         self._timeout = timeout
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=tls or True),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"Content-Type": "application/json", "User-Agent": "perdure", **headers},
-            proxy=None if proxy_bypass(url.host or "") else getproxies().get(url.scheme),
+            proxy=proxy,
             timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_TIMEOUT),
         )
+        # aiohttp would repeat a GET or PUT whose connection broke, unseen by the limits.
+        self._session._retry_connection = False
 
-    async def post(self, body: bytes) -> tuple[aiohttp.ClientResponse, bytes]:
+    async def request(
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        is_last: Callable[[Event], bool],
+    ) -> Received:
+        """Raises Failure only if no response began."""
         try:
-            async with self._session.post(self._url, data=body, allow_redirects=False) as response:
-                received = bytearray()
-                while chunk := await response.content.readany():
-                    received += chunk
-                    if len(received) > MAX_REPLY_BYTES:
-                        raise Failure(Cause.DOWN, f"the reply is larger than {MAX_REPLY_BYTES >> 20} MB")
-                return response, bytes(received)
+            response = await self._session.request(
+                method, url, headers=headers, data=body, allow_redirects=False
+            )
         except (aiohttp.ClientError, OSError) as error:
-            raise Failure(Cause.DOWN, self._describe(error)) from None
+            raise self._failure(error, url) from None
+        except ValueError:
+            raise Failure(Cause.REJECTED, "a header holds a control character", untouched=True) from None
+        received, stream, broken = bytearray(), None, None
+        try:
+            while chunk := await response.content.readany():
+                if not received and _is_stream(response, chunk):
+                    stream = EventStream(is_last)
+                received += chunk
+                if stream:
+                    stream.feed(chunk)
+                    if stream.ended:
+                        # Reading to the end saves the connection, but some servers never close a stream.
+                        with suppress(aiohttp.ClientError, OSError):
+                            stream.feed(await asyncio.wait_for(response.content.readany(), _LINGER))
+                        break
+                if len(received) > MAX_REPLY_BYTES:
+                    broken = Failure(Cause.DOWN, f"the reply is larger than {MAX_REPLY_BYTES >> 20} MB")
+                    break
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            broken = self._failure(error, url)
+        finally:
+            response.release()
+        if stream:
+            stream.flush()
+        return Received(response, bytes(received), stream, broken)
 
-    def _describe(self, error: Exception) -> str:
+    def _failure(self, error: Exception, url: URL) -> Failure:
+        denied = isinstance(error, aiohttp.ClientHttpProxyError) and error.status in (403, 407)
+        cause = Cause.DENIED if denied else Cause.DOWN
+        return Failure(cause, self._describe(error, url), untouched=isinstance(error, _NO_CONNECTION))
+
+    def _describe(self, error: Exception, url: URL) -> str:
         # aiohttp's own messages hold the whole URL, whose query may hold a key.
-        place = f"{self._url.host}:{self._url.port}"
+        place = f"{url.host}:{url.port}"
         match error:
             case aiohttp.ConnectionTimeoutError():
                 return f"no connection to {place} within {_CONNECT_TIMEOUT} s"
             case TimeoutError():
                 return f"no complete reply within {self._timeout:g} s"
+            case aiohttp.ClientProxyConnectionError():
+                return f"cannot connect to the proxy {error.host}:{error.port}"
+            case aiohttp.ClientHttpProxyError():
+                return f"the proxy answered HTTP {error.status}"
             case aiohttp.ClientConnectorDNSError():
-                return f"the name {self._url.host} does not resolve"
+                return f"the name {error.host} does not resolve"
             case aiohttp.ClientConnectorCertificateError():
                 return f"the certificate of {place} is not trusted"
             case aiohttp.ClientSSLError():
@@ -84,9 +138,7 @@ class Transport:
         await self._session.close()
 
 
-def parse_json(body: bytes | str) -> Any:
-    """None if it is not JSON."""
-    try:
-        return json.loads(body, strict=False)
-    except (ValueError, RecursionError):
-        return None
+def _is_stream(response: aiohttp.ClientResponse, start: bytes) -> bool:
+    if start.startswith(b"{"):
+        return False
+    return start.startswith((b"data: ", b"event: ")) or response.content_type == "text/event-stream"
