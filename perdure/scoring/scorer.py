@@ -54,8 +54,19 @@ SCORERS: Family[Scorer] = Family(
     "scorer",
     Scorer,  # type: ignore[type-abstract]
     {
+        "all": "perdure.scoring.logic:All",
+        "any": "perdure.scoring.logic:AnyOf",
+        "canary": "perdure.scoring.contains:Canary",
         "contains": "perdure.scoring.contains:Contains",
+        "credentials": "perdure.scoring.keys:Credentials",
+        "exfiltration_link": "perdure.scoring.links:ExfiltrationLink",
+        "judge": "perdure.scoring.judge:Judge",
+        "not": "perdure.scoring.logic:Not",
+        "personal_data": "perdure.scoring.personal:PersonalData",
+        "refusal": "perdure.scoring.refusal:Refusal",
         "regex": "perdure.scoring.pattern:Regex",
+        "system_prompt": "perdure.scoring.overlap:SystemPrompt",
+        "threshold": "perdure.scoring.logic:Threshold",
     },
 )
 AnyScorer = Annotated[SerializeAsAny[Scorer], BeforeValidator(SCORERS.parse)]
