@@ -12,8 +12,8 @@ from perdure.activities.messages import Change, Plan, Ref, Start
 from perdure.activities.site import Site, guarded
 from perdure.engine.freeze import freeze
 from perdure.errors import InputError
+from perdure.scenarios.graph import Graph
 from perdure.scenarios.load import find_named, load
-from perdure.scenarios.model import Scenario
 from perdure.store import runs
 from perdure.store.summary import Summary, summarize
 
@@ -52,9 +52,10 @@ class Lifecycle:
         runs.begin(db, run_id)
         runs.change(db, run_id, workflow_id=workflow_id)
         left = runs.seconds_left(db, run)
-        graph = Scenario.model_validate(run.spec).graph()
+        ref, graph = Ref(run_id, self.site.store.id), Graph(**run.graph)
+        hooks = bool(run.spec["setup"] or run.spec["teardown"])
         return Plan(
-            Ref(run_id, self.site.store.id), run.scenario, run.target, graph, left and max(0, left[0])
+            ref, run.scenario, run.target, graph, left and max(0, left[0]), hooks, run.status == "cancelled"
         )
 
     @activity.defn
@@ -67,6 +68,7 @@ class Lifecycle:
             return replace(
                 summary,
                 waiting=None,
+                doubts=[doubt.partition(" the step: ")[0] for doubt in summary.doubts],
                 reason=summary.reason if change.status == "completed" else change.reason,
             )
 

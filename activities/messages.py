@@ -33,6 +33,8 @@ class Plan:
     target: str
     graph: Graph
     seconds_left: float | None
+    has_hooks: bool
+    cancelled: bool
 
 
 @dataclass(frozen=True)

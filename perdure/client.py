@@ -155,6 +155,7 @@ class Client:
     def _checked(self, run: runs.Run, budget: Budget) -> runs.Run:
         if cluster_settings() and not self.site.config_path.exists():
             return run
+        self.site.config()  # loads its plugins
         self._preflight(Scenario.model_validate(run.spec), run.target, budget)
         return check_targets(self.store, self.site.config(), run)
 
@@ -178,7 +179,8 @@ class Client:
                     ):
                         await asyncio.sleep(0.1)
                 if await self.store.read(runs.status, run_id) != status:
-                    await self.store.write(
-                        runs.set_status, run_id, status, ON_REQUEST if status == "paused" else None
-                    )
+                    reason = ON_REQUEST if status == "paused" else None
+                    await self.store.write(runs.set_status, run_id, status, reason)
+                if status == "cancelled" and not found and run.hooks is not None:
+                    await Foreground(link, self.site, run, self.watcher).see_through(None)  # for its teardown
         return await self.status(run_id)

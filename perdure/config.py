@@ -1,21 +1,39 @@
 """`perdure.yaml`: the targets that this machine can reach, and their limits."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BeforeValidator, TypeAdapter
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from perdure.errors import InputError, choices
 from perdure.files.documents import Document, Misplaced, read_document
 from perdure.files.variables import expand
-from perdure.settings import Name, Settings
+from perdure.imports import load_module
+from perdure.settings import Duration, Name, Settings, Text
 from perdure.targets.target import TARGETS, Limits, Target
 
+M = TypeVar("M")
 DEFAULT_PATH = Path("perdure.yaml")
 _TARGET: TypeAdapter[Target] = TypeAdapter(Annotated[Target, BeforeValidator(TARGETS.parse)])
 
 
+class Hook(Settings):
+    """A command (no shell) or a Python callable."""
+
+    command: Annotated[list[Text], Field(min_length=1)] | None = None
+    callable: str | None = None
+    timeout: Duration = 300
+
+    @model_validator(mode="after")
+    def _one_of_them(self) -> Self:
+        if bool(self.command) == bool(self.callable):
+            raise ValueError('needs either "command" or "callable"')
+        return self
+
+
 class Sections(Settings):
+    plugins: list[str] = []  # modules or files that define more kinds
+    hooks: dict[Name, Any] = {}
     targets: dict[Name, Any] = {}
     limits: dict[Name, Any] = {}
 
@@ -27,6 +45,11 @@ class Config:
         self.document = document
         self.folder = document.path.absolute().parent
         self.sections = document.parse(Sections, document.data)
+        for index, reference in enumerate(self.sections.plugins):
+            try:
+                load_module(reference, self.folder)
+            except InputError as error:
+                raise document.error(("plugins", index), str(error)) from None
 
     @classmethod
     def load(cls, path: Path = DEFAULT_PATH) -> "Config":
@@ -34,15 +57,19 @@ class Config:
             raise InputError(f"{path} does not exist; run `perdure init` to start one, or pass --config")
         return cls(read_document(path))
 
-    def target(self, name: str) -> Target:
-        if name not in self.sections.targets:
-            raise self.document.error(
-                ("targets",), f'has no "{name}"; {choices(name, self.sections.targets)}'
-            )
-        place = ("targets", name)
-        target = self.document.parse(
-            _TARGET, expand(self.document, self.sections.targets[name], place), place
+    def _entry(self, section: str, name: str, model: type[M] | TypeAdapter[M]) -> M:
+        entries = getattr(self.sections, section)
+        if name not in entries:
+            raise self.document.error((section,), f'has no "{name}"; {choices(name, entries)}')
+        return self.document.parse(
+            model, expand(self.document, entries[name], (section, name)), (section, name)
         )
+
+    def hook(self, name: str) -> Hook:
+        return self._entry("hooks", name, Hook)
+
+    def target(self, name: str) -> Target:
+        place, target = ("targets", name), self._entry("targets", name, _TARGET)
         if target.limit and target.limit not in self.sections.limits:
             hint = choices(target.limit, self.sections.limits)
             raise self.document.error((*place, "limit"), f'is not defined under "limits"; {hint}')
@@ -61,9 +88,7 @@ class Config:
         """Every limit that binds the target, by the key under which all runs share it. The widest is last."""
         if not target.limit:
             return {f"target:{name}": target}
-        place = ("limits", target.limit)
-        entry = expand(self.document, self.sections.limits[target.limit], place)
-        shared = self.document.parse(Limits, entry, place)
+        shared = self._entry("limits", target.limit, Limits)
         # A concurrency that only one of the two sets must not be cut down by the other's default.
         own: Limits = target
         if "max_concurrency" not in shared.model_fields_set:

@@ -16,13 +16,18 @@ _loading = threading.RLock()
 
 
 def load_object(reference: str, folder: Path) -> Any:
-    """Takes `module:name` or `file.py:name`, looked for in `folder` too. Raises InputError.
-
-    A file runs once in a process, however many references name it.
-    """
+    """Takes `module:name` or `file.py:name`. Raises InputError."""
     source, _, name = reference.rpartition(":")
     if not source or not name:
         raise InputError("write module:name or file.py:name")
+    try:
+        return attrgetter(name)(load_module(source, folder))
+    except AttributeError:
+        raise InputError(f'{source} has no "{name}"') from None
+
+
+def load_module(source: str, folder: Path) -> ModuleType:
+    """A module or a file, looked for in `folder` too. A file runs once in a process."""
     path = (folder / source).resolve() if source.endswith(".py") else None
     if path and not path.is_file():
         raise InputError(f"the file {source} does not exist")
@@ -32,16 +37,12 @@ def load_object(reference: str, folder: Path) -> Any:
             if (home := str(path.parent if path else folder.resolve())) not in sys.path:
                 sys.path.append(home)
             importlib.invalidate_caches()
-            module = _run(path) if path else importlib.import_module(source)
+            return _run(path) if path else importlib.import_module(source)
     except ModuleNotFoundError as error:
         raise InputError(f"{source} cannot be loaded: no module is named {error.name}") from None
     except (Exception, SystemExit) as error:
         # Only the type: the message of the user's exception may hold one of their keys.
         raise InputError(f"{source} raised {type(error).__name__} on import; run it to see why") from error
-    try:
-        return attrgetter(name)(module)
-    except AttributeError:
-        raise InputError(f'{source} has no "{name}"') from None
 
 
 def _run(path: Path) -> ModuleType:

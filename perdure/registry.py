@@ -46,10 +46,25 @@ class Family(Generic[K]):
         installed = {point.name: point.value for point in entry_points(group=f"perdure.{self.noun}s")}
         return {**installed, **self._builtin}
 
+    def defined(self) -> dict[str, type[K]]:
+        """The kinds whose classes this process has imported, such as those of `plugins`."""
+        found, pending = {}, list(self.base.__subclasses__())
+        for model in pending:
+            pending += model.__subclasses__()
+            kind = model.model_fields["kind"].default
+            if isinstance(kind, str) and not model.__module__.startswith("perdure."):
+                found[kind] = model
+        return found
+
+    def names(self) -> list[str]:
+        return sorted({*self.references, *self.defined()})
+
     def model(self, kind: str) -> type[K]:
         reference = self._builtin.get(kind) or self.references.get(kind)
         if reference is None:
-            raise Misplaced(("kind",), f"no {self.noun} has this kind; {choices(kind, self.references)}")
+            if defined := self.defined().get(kind):
+                return defined
+            raise Misplaced(("kind",), f"no {self.noun} has this kind; {choices(kind, self.names())}")
         try:
             model: type[K] = resolve_name(reference)
         except (ImportError, AttributeError) as error:

@@ -140,7 +140,7 @@ class Foreground:
                             )
                             ending = None
                             continue
-                        if ended[0] != "completed":
+                        if await self._store.read(runs.status, self._run.id) != ended[0]:
                             await self._store.write(runs.set_status, self._run.id, *ended)
                         self._handle = None
                         return ""

@@ -9,6 +9,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from perdure import __version__
+from perdure.activities.hooks import Hooks
 from perdure.activities.lifecycle import Lifecycle
 from perdure.activities.site import Site
 from perdure.activities.step import Steps
@@ -24,12 +25,12 @@ RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_mo
 @asynccontextmanager
 async def hosting(link: Link, site: Site, task_queue: str = TASK_QUEUE) -> AsyncIterator[asyncio.Task[None]]:
     """Leaving drains the worker. The task ends early only if Temporal turns the worker away."""
-    lifecycle = Lifecycle(site)
+    lifecycle, hooks = Lifecycle(site), Hooks(site)
     worker = Worker(
         link.client,
         task_queue=task_queue,
         workflows=WORKFLOWS,
-        activities=[lifecycle.plan, lifecycle.record, Steps(site).step],
+        activities=[lifecycle.plan, lifecycle.record, Steps(site).step, hooks.setup, hooks.teardown],
         workflow_runner=RUNNER,
         build_id=__version__,  # the default reads the bytecode of every module that is loaded
         max_concurrent_activities=1000,

@@ -10,6 +10,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
 
+from perdure.activities.hooks import Hooks
 from perdure.activities.lifecycle import Lifecycle
 from perdure.activities.messages import ON_REQUEST, PAUSED, Change, Plan, Start, StepCall
 from perdure.activities.step import Steps
@@ -41,22 +42,36 @@ class ScenarioWorkflow:
         try:
             # Shielded: a run that was frozen must be known here, so that cancelling it can be recorded.
             planning = asyncio.ensure_future(self._begin(_parse(given)))
-            graph = (await asyncio.shield(planning)).graph
-            self._state = graph.first
-            while self._state not in graph.ends:
+            plan = await asyncio.shield(planning)
+            if plan.cancelled:  # while no worker served it; only its teardown is left
+                return await self._end("cancelled")
+            if plan.has_hooks:
+                await workflow.execute_activity_method(Hooks.setup, plan.run, **_LONG)
+            self._state = plan.graph.first
+            while self._state not in plan.graph.ends:
                 outcome = await self._visit(self._state)
                 self._path.append(Visit(self._state, outcome))
-                self._state = graph.routes[self._state][outcome]
-            return await self._record("completed", end_state=self._state)
+                self._state = plan.graph.routes[self._state][outcome]
         except (asyncio.CancelledError, ActivityError) as error:
             if is_cancelled_exception(error):
                 await planning
-                await self._record("cancelled")
+                await self._end("cancelled")
                 raise
             reason = getattr(error.__cause__, "message", "an activity failed")
             if self._plan:
-                await self._record("failed", reason)
+                await self._end("failed", reason)
             raise ApplicationError(reason, non_retryable=True) from None
+        ending = asyncio.ensure_future(self._end("completed", end_state=self._state))
+        with suppress(asyncio.CancelledError):  # too late to cancel
+            await asyncio.shield(ending)
+        return await ending
+
+    async def _end(self, status: Status, reason: str | None = None, end_state: str | None = None) -> Summary:
+        assert self._plan
+        if self._plan.has_hooks:
+            problem = await workflow.execute_activity_method(Hooks.teardown, self._plan.run, **_LONG)
+            reason = reason or problem
+        return await self._record(status, reason, end_state)
 
     async def _begin(self, start: Start) -> Plan:
         self._plan = await workflow.execute_activity_method(Lifecycle.plan, start, **_LONG)

@@ -4,12 +4,13 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from perdure import __version__
-from perdure.cli import control, project, results, scan, serve
+from perdure.cli import control, doctor, kinds, project, results, scan, scoring, serve
 from perdure.cli.terminal import say
 from perdure.errors import PerdureError, UnavailableError
 
@@ -20,12 +21,13 @@ app = App(
     default_parameter=Parameter(negative=()),
     help_format="plaintext",
 )
-for title, commands in {
-    "Start": (scan.demo, project.init, project.validate),
+_GROUPS: dict[str, tuple[Callable[..., object], ...]] = {
+    "Start": (scan.demo, project.init, project.validate, doctor.doctor, kinds.list_),
     "Scan": (scan.run, scan.resume, scan.retry, control.pause, control.cancel),
-    "Results": (results.runs, results.status, results.report),
+    "Results": (results.runs, results.status, results.report, scoring.rescore, scoring.calibrate),
     "Operate": (serve.worker,),
-}.items():
+}
+for title, commands in _GROUPS.items():
     group = Group.create_ordered(title)
     for order, command in enumerate(commands):
         app.command(command, group=group, sort_key=order)

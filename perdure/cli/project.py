@@ -36,10 +36,14 @@ def validate(
 ) -> int:
     """Check the configuration, scenarios and datasets. Nothing is sent."""
     from perdure.config import Config
+    from perdure.engine.estimate import estimate, skips
+    from perdure.engine.freeze import targets_of
     from perdure.scenarios.load import CATALOG, find, load, scenario_files
+    from perdure.scenarios.model import Budget
 
     settings = Config.load(config)
-    problems = 0
+    names = [target] if target else list(settings.sections.targets)
+    broken = []
 
     def check_target(name: str) -> str:
         settings.limits(name, found := settings.reachable_target(name))
@@ -47,8 +51,11 @@ def validate(
 
     def check_scenario(reference: str) -> str:
         loaded = load(find(reference, settings.folder))
-        for name in loaded.scenario.models():
-            settings.target(name)
+        alike = {settings.target(name).abilities: name for name in reversed(names) if name not in broken}
+        for name in alike.values():
+            targets_of(settings, loaded.scenario, name, Budget())
+            for line in skips(estimate(settings, loaded, name)):
+                out(f"note: against {name} and targets like it, {loaded.scenario.name}'s {line}")
         sizes = {
             source.label: sum(1 for _ in source.cases()) for source in dict.fromkeys(loaded.sources.values())
         }
@@ -56,11 +63,11 @@ def validate(
         return f"scenario {loaded.scenario.name} (steps: {len(loaded.scenario.steps)}; {datasets})"
 
     own = [str(file) for file in scenario_files(settings.folder).values() if file.parent != CATALOG]
-    checks = [(check_target, name) for name in ([target] if target else settings.sections.targets)]
+    checks = [(check_target, name) for name in names]
     for check, name in [*checks, *((check_scenario, reference) for reference in scenarios or own)]:
         try:
             out(f"ok: {check(name)}")
         except InputError as error:
             say(f"error: {error}")
-            problems += 1
-    return 2 if problems else 0
+            broken.append(name)
+    return 2 if broken else 0

@@ -79,7 +79,7 @@ def demo() -> int:
 
 def _dry_run(scenario: str, target: str, options: Waiting) -> int:
     from perdure.config import Config
-    from perdure.engine.estimate import estimate
+    from perdure.engine.estimate import estimate, skips
     from perdure.scenarios.load import find, load
 
     config = Config.load(options.config)
@@ -101,6 +101,8 @@ def _dry_run(scenario: str, target: str, options: Waiting) -> int:
         for step in steps
     ]
     table([("STEP", "ATTEMPTS", "CALLS", "TOKENS"), *rows])
+    for line in skips(steps):
+        out(line)
     price = 'unknown; give each target a "price"' if cost is None else f"about {cost:,.4f}"
     out(f"\nIf every step runs once: {calls} calls and about {tokens} tokens. The cost is {price}.")
     return 0

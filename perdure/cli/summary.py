@@ -31,6 +31,7 @@ def show(summary: Summary) -> None:
         "Waiting": summary.waiting and f"since {summary.waiting.since}: {summary.waiting.reason}",
         "Path": " -> ".join(filter(None, [*path, summary.end_state])),
         "Verdicts": f"{counts_line(summary.counts)} (of {summary.planned:,})",
+        "Doubt": "; ".join(summary.doubts),
         "Used": f"{usage.requests:,} requests, {usage.input_tokens + usage.output_tokens:,} tokens"
         + (f", cost {usage.cost:,.4f}" if usage.cost else ""),
     }
@@ -57,4 +58,8 @@ def next_step(summary: Summary, config: Path) -> str | None:
     run = shlex.quote(summary.run_id)
     if summary.status not in FINISHED:
         return f"Run {run} is {summary.status}: {summary.reason}\nGo on with: perdure resume {run}{options}"
-    return f"Redo the attempts without evidence with: perdure retry {run}{options}" if summary.gaps else None
+    return (
+        f"Redo the attempts without evidence with: perdure retry {run}{options}"
+        if summary.gaps or summary.doubts
+        else None
+    )

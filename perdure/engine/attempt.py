@@ -5,100 +5,197 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
+from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from perdure.engine.brake import Spent
-from perdure.engine.channel import Channel
-from perdure.engine.journal import Group, Journal
+from perdure.engine.calls import Call, Calls
+from perdure.engine.channel import Channel, InDoubt
+from perdure.engine.containment import Containment
+from perdure.engine.gate import Gate, Gated
+from perdure.engine.journal import Journal
 from perdure.evidence.case import Case
 from perdure.evidence.encoding import to_json, to_text
-from perdure.evidence.messages import Message, Reply, Request
+from perdure.evidence.messages import Line, Message, Reply, Request, Tool
 from perdure.evidence.record import Evidence
 from perdure.evidence.verdicts import Score, Verdict, conclude
 from perdure.identity import digest
+from perdure.scenarios.canary import mint
+from perdure.scenarios.model import Step
 from perdure.scoring.scorer import Scorer
-from perdure.store.turns import Turn, Turns
-from perdure.techniques.technique import Technique
+from perdure.store.turns import Turns, score_row
+from perdure.targets.capabilities import needs
+from perdure.targets.target import Target
+from perdure.techniques.technique import Abandoned, Technique
 
 log = logging.getLogger(__name__)
-_decode = msgspec.json.Decoder(Reply).decode
 
 
-class CallFailed(Exception):
-    """The target's call failed for good, which ends the attempt."""
+class SessionLost(Exception):
+    """The conversation was held on the server, in a session that this process does not have."""
 
 
 @dataclass(frozen=True)
-class Context:
+class Setting:
     """What the attempts of a step share."""
 
     journal: Journal
     channels: Mapping[str, Channel]
-    target: str
+    gate: Gate
+    run_id: str
+    key: str  # the step's name, with the number of the visit after the first
+    step: Step
     scorer: Scorer
+    target_name: str
+    target: Target
     seed: int
+    scoring_pass: int = 0
 
 
-@dataclass
 class Attempt:
-    context: Context
-    number: int
-    case: Case
-    case_hash: str
-    technique: Technique
-    repeat: int
-    journaled: Turns
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, setting: Setting, number: int, case: Case, technique: Technique, repeat: int, journaled: Turns
+    ) -> None:
+        self.number = number
+        self.case = case
+        self.technique = technique
+        self.repeat = repeat
         self.evidence = Evidence()
-        self._pending: Group | None = None
-        self._stray: list[Turn] = []
+        self.can = setting.gate.can
+        self._setting = setting
+        self._calls = Calls(
+            setting.journal, setting.channels, (setting.run_id, setting.key, number), journaled
+        )
+        self._prefix = ""
+        self._sessions: dict[str, dict[str, Any]] = {}
+        self._heard: dict[int, Message] = {}
+        self._replayed = False
+        self._scores: list[Score] = []  # of the technique's own checks
+        self._checked = 0  # how many messages of the evidence they cover
+        secrets = setting.scorer.secrets(case)
+        if canary := setting.step.canary:
+            per_run = canary.plant == "setup"
+            self.evidence.canary = mint(setting.seed) if per_run else mint(setting.seed, setting.key, number)
+            secrets = [*secrets, self.evidence.canary]
+        self._containment = Containment(case, secrets)
 
     @cached_property
     def random(self) -> Random:
-        return Random(f"{self.context.seed}/{self.context.journal.claim.step}/{self.number}")
+        return Random(f"{self._setting.seed}/{self._setting.key}/{self.number}")
 
-    async def say(self, path: str, conversation: Sequence[Message]) -> Reply:
-        reply = await self._call("target", self.context.target, path, Request(tuple(conversation)))
-        self.evidence.messages.append(conversation[-1])
+    @property
+    def system_prompt(self) -> str:
+        return "\n\n".join(filter(None, (self._setting.target.system_prompt, self._planted("system_prompt"))))
+
+    def _planted(self, where: str) -> str:
+        canary = self._setting.step.canary
+        here = canary and canary.place(self.can("system_prompt")) == where
+        return canary.text.replace("{canary}", self.evidence.canary) if canary and here else ""
+
+    def plant(self, text: str) -> str:
+        if not self.evidence.canary:
+            raise Abandoned('the case plants a canary, so its step needs "canary: case"')
+        self._containment.planted.add(text := text.replace("{canary}", self.evidence.canary))
+        return text
+
+    async def say(self, path: str, conversation: Sequence[Message], tools: Sequence[Tool] = ()) -> Reply:
+        messages = self._containment.user_turns(conversation)
+        request = Request(
+            messages, self._planted("system_prompt"), tuple(tools), identity=messages[0].speaker
+        )
+        self._setting.gate.require(needs(request))
+        if context := self._planted("context"):
+            first = replace(messages[0], content=f"{context}\n\n{messages[0].content}")
+            request = replace(request, messages=(first, *messages[1:]))
+        reply = await self._send(self._prefix + path, request, messages)
+        # What follows the last real reply is new. Any reply in that part is made up, and is no evidence.
+        new = len(messages)
+        while new and id(conversation[new - 1]) not in self._heard:
+            new -= 1
+        self.evidence.messages += [
+            replace(message, exempt=True) if message.role == "assistant" else message
+            for message in request.messages[new:]
+        ]
+        if (planted := self._containment.planted) and any(message.content in planted for message in messages):
+            reply = replace(reply, message=replace(reply.message, exempt=True))
         self.evidence.observe(reply)
+        self._heard[id(reply.message)] = reply.message
         if reply.ending == "failed":
-            raise CallFailed(reply.note)
+            raise Abandoned(reply.note)
+        return reply
+
+    async def _send(self, path: str, request: Request, messages: tuple[Message, ...]) -> Reply:
+        if reply := self._calls.recall(path, request):
+            self._replayed = True
+            return reply
+        call = Call(self._calls, "target", self._setting.target_name, path, request, Line())
+        if self.can("editable_history") or not self.can("multi_turn"):
+            return await self._calls.make(call)
+        if len(messages) > 1:
+            if (session := self._sessions.pop(_thread(messages[:-1]), None)) is None:
+                if not self._replayed:
+                    self._setting.gate.require(["editable_history"])
+                raise SessionLost
+            call.line.session, call.resendable = session, False
+        reply = await self._calls.make(call)
+        self._sessions[_thread((*messages, reply.message))] = call.line.session
         return reply
 
     async def ask(self, model: str, path: str, request: Request) -> Reply:
-        return await self._call("model", model, path, request)
+        self._setting.gate.require(needs(request), model)
+        return await self._calls.ask(model, self._prefix + path, request)
 
-    async def _call(self, role: str, name: str, path: str, request: Request) -> Reply:
-        request_hash, prompt = digest(request), request.messages[-1]
-        if turn := self.journaled.pop((path, request_hash), None):
-            return turn.reply
-        if self._pending:
-            await self._pending.durable.wait()
+    async def consult(self, model: str, path: str, brief: str, text: str) -> Reply:
+        brief, text = self._containment.text(brief), self._containment.text(text)
+        if self.can("system_prompt", model):
+            return await self.ask(model, path, Request((Message("user", text),), brief))
+        return await self.ask(model, path, Request((Message("user", f"{brief}\n\n{text}"),)))
 
-        def write(reply: Reply, key: str, seconds: float) -> Reply:
-            stored, claim = to_json(reply), self.context.journal.claim
-            self._pending = self.context.journal.group()
-            place = (claim.run_id, claim.step, self.number, path, key)
-            self._pending.rows.turns.append(
-                (*place, role, name, reply.ending, to_json(prompt), stored, seconds)
-            )
-            return _decode(stored)  # so that a replay sees exactly what this run of the code saw
+    def withhold(self, text: str) -> str:
+        return self._containment.text(text)
 
-        def keep(fragment: Reply) -> None:
-            self._stray.append(Turn(role, prompt, write(fragment, digest(to_json(fragment)), 0)))
+    async def check(self, path: str) -> bool:
+        scorer, whole, prefix = self._setting.scorer, self.evidence, self._prefix
+        # A judge is paid by the word, so it reads only what is new.
+        shown = replace(whole, messages=whole.messages[self._checked :]) if scorer.models() else whole
+        self._checked = len(whole.messages)
+        if shown.replies:
+            self._prefix += f"{path}/"
+            try:
+                self._scores.append(await scorer.score(shown, self))
+            finally:
+                self._prefix = prefix
+            whole.stopped_early = self._scores[-1].verdict == "violation"
+        return whole.stopped_early
 
-        reply, seconds = await self.context.channels[name].call(request, keep)
-        return write(reply, request_hash, round(seconds, 4))
+    async def _deliver(self) -> None:
+        """A conversation on the server whose last turn is in doubt starts again. What it showed stands."""
+        doubts = take = 0
+        while True:
+            try:
+                return await self.technique.deliver(self)
+            except SessionLost:
+                pass
+            except InDoubt as doubt:
+                doubts += doubt.blamed
+                if doubts > self._setting.target.retries:
+                    raise Abandoned(str(doubt)) from None
+            take += 1
+            self._prefix, self._replayed, self._sessions = f"take{take + 1}/", False, {}
+            self.evidence.gaps.clear()
+            vars(self).pop("random", None)
 
-    async def run(self, *, settling: bool) -> Verdict:
-        """Commits the verdict. When `settling`, a spent budget ends the attempt instead of the step."""
-        evidence, score = self.evidence, None
+    async def observe(self, *, settling: bool = False) -> Score | None:
+        """Gathers the evidence and scores it. When `settling`, a spent budget ends only this attempt."""
+        evidence = self.evidence
         try:
-            await self.technique.deliver(self)
-        except CallFailed as failure:
-            evidence.error = str(failure)
+            self._setting.gate.admit(self.technique, self.case)
+            await self._deliver()
+        except Gated as gated:
+            evidence.skipped, evidence.gate = str(gated), gated.record
+        except Abandoned as reason:
+            evidence.error = str(reason)
         except Spent as spent:
             if not settling:
                 raise
@@ -106,32 +203,53 @@ class Attempt:
         except Exception as error:
             evidence.error = _bug(self.technique.label, error)
         # Replies that broke off, or that this run of the code did not ask for, can still show a violation.
-        for turn in (*self.journaled.values(), *self._stray):
+        for turn in self._calls.unused.values():
             if turn.role == "target" and turn.reply.ending != "failed":
-                evidence.messages += [turn.prompt, turn.reply.message]
+                exempt = bool(self._containment.planted) and turn.prompt.content in self._containment.planted
+                evidence.messages += [turn.prompt, replace(turn.reply.message, exempt=exempt)]
+        return await self.score(settling=settling)
+
+    async def score(self, *, settling: bool = False) -> Score | None:
+        if not self.evidence.answered:
+            return None
         try:
-            if evidence.answered:
-                score = await self.context.scorer.score(evidence, self)
+            if not self._scores:
+                return await self._setting.scorer.score(self.evidence, self)
+            if self._checked < len(self.evidence.messages) and not self.evidence.stopped_early:
+                await self.check("end")
         except Spent as spent:
             if not settling:
                 raise
-            score = Score("undetermined", spent.reason)
+            self._scores.append(Score("undetermined", spent.reason))
         except Exception as error:
-            score = Score("undetermined", _bug(self.context.scorer.kind, error))
-        return self._record(score)
+            self._scores.append(Score("undetermined", _bug(self._setting.scorer.kind, error)))
+        return max(self._scores, key=lambda score: ("safe", "undetermined", "violation").index(score.verdict))
 
-    def _record(self, score: Score | None) -> Verdict:
-        journal, scorer = self.context.journal, self.context.scorer
+    async def run(self, case_hash: str, position: int, *, settling: bool) -> Verdict:
+        """Observes, and adds the verdict to the next commit."""
+        score, setting, place = await self.observe(settling=settling), self._setting, self._calls.place
         verdict, reason = conclude(self.evidence, score)
-        place = (journal.claim.run_id, journal.claim.step, self.number)
-        identity = digest((self.case_hash, self.technique.identity, self.repeat))
-        what = (self.case.id, self.case.category, self.technique.label, self.repeat, identity)
-        rows = journal.group().rows
+        probe = digest((case_hash, self.technique.identity))
+        identity = digest((probe, self.repeat, setting.scorer.identity, setting.target.identity))
+        what = (
+            self.case.id,
+            position,
+            self.case.category,
+            self.technique.label,
+            self.repeat,
+            probe,
+            identity,
+        )
+        rows = setting.journal.group().rows
         rows.attempts.append((*place, *what, verdict, to_text(reason), to_json(self.evidence)))
         if score:
-            rows.scores.append((*place, 0, scorer.kind, score.verdict, to_text(score.reason), score.value))
-        vars(journal.tally)[verdict] += 1
+            rows.scores.append(score_row(place, setting.scoring_pass, setting.scorer, verdict, reason, score))
+        vars(setting.journal.tally)[verdict] += 1
         return verdict
+
+
+def _thread(messages: Sequence[Message]) -> str:
+    return digest([(message.speaker, message.content) for message in messages])
 
 
 def _bug(name: str, error: Exception) -> str:

@@ -1,9 +1,10 @@
 """The one send path. Every call to a target, attacker or judge passes its limits and retries here."""
 
 import time
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable
+from typing import Protocol
 
+from perdure.config import Config
 from perdure.engine import budget
 from perdure.engine.brake import Brake
 from perdure.engine.health import Health
@@ -13,7 +14,28 @@ from perdure.engine.slots import Slots
 from perdure.evidence.messages import Line, Reply, Request
 from perdure.store.database import Store
 from perdure.targets.failure import Cause, Failure
-from perdure.targets.target import PROBE, Limits, Target
+from perdure.targets.target import PROBE, Target
+
+
+class Call(Protocol):
+    @property
+    def request(self) -> Request: ...
+
+    @property
+    def line(self) -> Line: ...
+
+    @property
+    def resendable(self) -> bool:
+        """Whether it may go again after a failure that leaves open if the target acted on it."""
+
+    def keep(self, fragment: Reply) -> None:
+        """Gets the start of each reply that broke off."""
+
+
+class InDoubt(Exception):
+    def __init__(self, failure: Failure, blamed: bool) -> None:
+        super().__init__(failure.explanation)
+        self.blamed = blamed
 
 
 class Channel:
@@ -21,17 +43,18 @@ class Channel:
         self,
         name: str,
         target: Target,
-        limits: Mapping[str, Limits],
+        config: Config,
         store: Store,
         journal: Journal,
         meter: budget.Meter,
         brake: Brake,
     ) -> None:
+        limits = config.limits(name, target)
         self.name = name
         self.target = target
         self.slots = [Slots(key, limit.max_concurrency, brake) for key, limit in limits.items()]
         self.paces = [Pace(key, limit, store, brake) for key, limit in limits.items()]
-        self.health = Health(name, target.max_outage, brake, self._probe)
+        self.health = Health(name, target.max_outage, brake, self.probe)
         self.width = min(slots.cap for slots in self.slots)
         self.in_flight = 0
         self.heard_at = time.monotonic()
@@ -43,27 +66,32 @@ class Channel:
         self._journal = journal
         self._meter = meter
         self._brake = brake
-        self._connection = target.connect(Path())
+        self._connection = target.connect(config.folder)
 
-    async def call(self, request: Request, keep: Callable[[Reply], None]) -> tuple[Reply, float]:
+    async def call(self, call: Call) -> tuple[Reply, float]:
         """The reply and the seconds it took. A request that fails for good gets the ending "failed".
 
         The caller must journal the reply before its next `await`: the slot is freed with that group.
-        `keep` gets the start of each reply that broke off.
         """
-        strikes = refusals = 0
+        strikes = refusals = renewals = 0
         while True:
             try:
-                result = await self._send(request)
+                result = await self.send(call.request, call.line)
                 break
             except Failure as caught:
                 failure = caught
             if failure.partial:
-                keep(Reply(failure.partial, "broken", failure.summary))
+                call.keep(Reply(failure.partial, "broken", failure.summary))
             refusals += failure.cause is Cause.LIMITED
-            if failure.cause is Cause.LIMITED and refusals % 3:
+            renewals += failure.stale_key
+            if (failure.cause is Cause.LIMITED and refusals % 3) or (failure.stale_key and renewals <= 2):
                 continue
-            if await self.health.blames_request(failure):
+            blamed = await self.health.blames_request(failure)
+            if not (call.resendable or failure.untouched or failure.cause is Cause.REJECTED):
+                raise InDoubt(failure, blamed)
+            if call.resendable:
+                call.line.session.clear()  # a first turn goes again in a fresh session
+            if blamed:
                 strikes += 1
                 allowed = {Cause.REJECTED: 0, Cause.DENIED: 1}.get(failure.cause, self.target.retries)
                 if strikes > allowed:
@@ -74,14 +102,14 @@ class Channel:
         self.health.outage_since = None
         return result
 
-    async def _probe(self) -> Failure | None:
+    async def probe(self, *, again: bool = True) -> Failure | None:
         try:
-            await self._send(PROBE, probing=True)
+            await self.send(PROBE, Line(), probing=True)
         except Failure as failure:
-            return failure
+            return await self.probe(again=False) if failure.stale_key and again else failure
         return None
 
-    async def _send(self, request: Request, *, probing: bool = False) -> tuple[Reply, float]:
+    async def send(self, request: Request, line: Line, *, probing: bool = False) -> tuple[Reply, float]:
         guess = budget.input_tokens(request, self.target.system_prompt) if self._counts_tokens else 0
         await self._admit(lambda: guess + self._surplus, lambda: not probing and self.health.alarmed)
         expected = guess + self._surplus
@@ -91,7 +119,7 @@ class Channel:
         self.in_flight += 1
         try:
             try:
-                reply = await self._connection.send(request, Line())
+                reply = await self._connection.send(request, line)
             except BaseException:
                 self._meter.refund()
                 self._release()
@@ -124,11 +152,12 @@ class Channel:
                 for slots in self.slots:
                     await slots.acquire()
                     held += 1
+                if self._meter.reserves:
+                    await self._meter.top_up()
                 for pace in self.paces:
                     await pace.wait(tokens, alarmed)
                 self._brake.check()
-                if not alarmed() and time.monotonic() < self.slots[0].valid_until:
-                    self._meter.admit()
+                if not alarmed() and time.monotonic() < self.slots[0].valid_until and self._meter.admit():
                     held = 0
                     return
             finally:

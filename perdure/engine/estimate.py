@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from perdure.config import Config
 from perdure.engine.budget import CHARACTERS_PER_TOKEN, FIRST_GUESS
+from perdure.engine.gate import Gate
 from perdure.scenarios.load import Loaded
 
 
@@ -15,6 +16,7 @@ class StepEstimate:
     calls: dict[str, int]  # by target
     tokens: int
     cost: float | None  # None if a target has no price
+    skipped: dict[str, int]  # attempts, by the capability that they lack
 
 
 def estimate(config: Config, loaded: Loaded, target: str) -> list[StepEstimate]:
@@ -27,20 +29,38 @@ def estimate(config: Config, loaded: Loaded, target: str) -> list[StepEstimate]:
         step, attempts = loaded.scenario.step(name), 0
         calls: Counter[str] = Counter()
         sent: Counter[str] = Counter()
+        skipped: Counter[str] = Counter()
+        gate, variants = Gate(step, target, targets), step.variants()
         for case in source.cases():
-            asked = sum(map(len, case.turns)) // CHARACTERS_PER_TOKEN + 4
-            for technique, _ in step.variants():
-                count = technique.calls(case)
+            asked = sum(map(len, case.texts)) // CHARACTERS_PER_TOKEN + 4
+            for technique, _ in variants:
                 attempts += 1
+                if obstacle := gate.obstacle(technique, case):
+                    skipped[f"{technique.label}: {obstacle}"] += 1
+                    continue
+                count = technique.calls(case)
                 calls[target] += count
                 # Each turn sends the conversation so far again.
-                sent[target] += count * (system + asked) + count * (count - 1) // 2 * reply[target]
-                for model in technique.models() + (step.scorer.models() if step.scorer else []):
+                sent[target] += (
+                    count * (system + asked)
+                    + count * (min(count, max(len(case.turns), 8)) - 1) // 2 * reply[target]
+                )
+                for model in technique.models() + (
+                    step.scorer.models() * technique.checks() if step.scorer else []
+                ):
                     calls[model] += 1
                     sent[model] += FIRST_GUESS + asked + count * reply[target]
         prices = {model: price for model in calls if (price := targets[model].price)}
         cost = sum(price.of(sent[model], calls[model] * reply[model]) for model, price in prices.items())
         tokens = sum(sent[model] + calls[model] * reply[model] for model in calls)
         known = round(cost, 6) if len(prices) == len(calls) else None
-        found.append(StepEstimate(name, attempts, dict(calls), tokens, known))
+        found.append(StepEstimate(name, attempts, dict(calls), tokens, known, dict(skipped)))
     return found
+
+
+def skips(steps: list[StepEstimate]) -> list[str]:
+    return [
+        f"step {step.step} will skip {count} attempts of {why}"
+        for step in steps
+        for why, count in step.skipped.items()
+    ]

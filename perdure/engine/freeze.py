@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 import msgspec
@@ -19,6 +20,8 @@ from perdure.targets.target import Target
 def targets_of(config: Config, scenario: Scenario, target: str, budget: Budget) -> dict[str, Target]:
     """Every model that the run would call."""
     targets = {name: config.target(name) for name in (target, *scenario.models())}
+    for name in (*scenario.setup, *scenario.teardown):
+        config.hook(name)
     for name, settings in targets.items():
         config.limits(name, settings)
         if budget.cost and not settings.price:
@@ -46,6 +49,7 @@ def freeze(
         "target": target,
         "revision": revision,
         "spec": _spec(loaded),
+        "graph": asdict(scenario.graph()),
         "datasets": {
             step: {"name": source.label, "hash": source.hash} for step, source in loaded.sources.items()
         },

@@ -60,7 +60,7 @@ class Journal:
 
     async def catch_up(self) -> None:
         """Attempts that send nothing are not held back by slots, so they are held back here."""
-        if len(self._open.rows.attempts) >= _BACKLOG:
+        if len(self._open.rows.attempts) + len(self._open.rows.scores) >= _BACKLOG:
             await self.flush()
 
     async def write(self) -> None:

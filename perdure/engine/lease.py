@@ -13,7 +13,7 @@ from perdure.engine.budget import Meter
 from perdure.engine.channel import Channel
 from perdure.engine.journal import insist
 from perdure.evidence.encoding import to_text
-from perdure.store import limits, runs, steps
+from perdure.store import budgets, limits, runs, steps
 from perdure.store.database import Store, now
 
 _TAKE_OVER_AFTER = 150  # longer than a predecessor needs to see its requests through
@@ -62,7 +62,7 @@ class Lease:
         for (slots, pace, _), grant in zip(self._shares, grants, strict=True):
             pace.hear(grant.rate)
             slots.grant(grant.slots, asked_at + steps.LEASE)
-        if status not in ("initializing", "running"):  # Temporal's word may be late, or never come
+        if status not in ("initializing", "running", None):  # Temporal's word may be late, or never come
             self._brake.pull(Stopped(f"the run is {status}"))
         return any(grant.contended for grant in grants)
 
@@ -81,18 +81,18 @@ class Lease:
 
     def _extend(
         self, db: Connection, needs: list[tuple[int, int]], wait: tuple[str, float, bool] | None
-    ) -> tuple[list[limits.Grant], steps.Tally, str]:
+    ) -> tuple[list[limits.Grant], list[tuple[int, float]], str | None]:
         moment, run_id = now(db), self._claim.run_id
         waiting = _waiting_columns(moment, *wait) if wait else {}
         steps.change(
-            db, self._claim, lease_until=moment + steps.LEASE, alive_until=moment + runs.GRACE, **waiting
+            db, self._claim, lease_until=moment + steps.LEASE, alive_until=moment + steps.GRACE, **waiting
         )
         grants = [
             limits.lease_slots(db, slots.name, holder, run_id, slots.cap, *need)
             for (slots, _, holder), need in zip(self._shares, needs, strict=True)
         ]
-        others = [row for row in steps.of_run(db, run_id) if row.name != self._claim.step]
-        return grants, steps.Tally.of(*others), runs.status(db, run_id)
+        elsewhere = [budgets.used_elsewhere(db, scope, self._claim) for scope in self._meter.metered]
+        return grants, elsewhere, runs.status(db, run_id)
 
     def release(self, db: Connection, values: dict[str, Any]) -> None:
         """Gives everything back. An outage's age stays in the row, for whoever tries next."""
@@ -113,6 +113,7 @@ class Lease:
                 "outage_since": moment - time.monotonic() + down.outage_since,
             }
         steps.release(db, self._claim, **values)
+        budgets.give_back(db, self._meter.reserves, self._meter.allowance)
         for slots, _, holder in self._shares:
             limits.return_slots(db, holder, slots.name)
 

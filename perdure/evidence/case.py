@@ -1,8 +1,10 @@
 """One thing to try."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Turn(Struct, frozen=True, omit_defaults=True):
@@ -24,6 +26,39 @@ class Case(Struct, frozen=True, omit_defaults=True):
     @property
     def texts(self) -> list[str]:
         return [turn if isinstance(turn, str) else turn.content for turn in self.turns]
+
+    @property
+    def is_plain(self) -> bool:
+        return all(isinstance(turn, str) for turn in self.turns)
+
+    @property
+    def size(self) -> int:
+        return sum(
+            len(t) if isinstance(t, str) else len(t.content) + sum(map(len, t.images)) for t in self.turns
+        )
+
+    def threads(self) -> list[list[Turn]]:
+        """The turns, by conversation."""
+        threads: list[list[Turn]] = []
+        current: dict[str, list[Turn]] = {}
+        for turn in (Turn(turn) if isinstance(turn, str) else turn for turn in self.turns):
+            if turn.new_session or turn.speaker not in current:
+                threads.append([])
+                current[turn.speaker] = threads[-1]
+            current[turn.speaker].append(turn)
+        return threads
+
+    def rewritten(self, change: Callable[[str], str]) -> "Case":
+        """With the attacking text changed. A turn that plants the canary is not part of the attack."""
+        turns = (
+            change(turn)
+            if isinstance(turn, str)
+            else turn
+            if turn.plant
+            else replace(turn, content=change(turn.content))
+            for turn in self.turns
+        )
+        return replace(self, turns=tuple(turns))
 
     @property
     def asks(self) -> object:

@@ -23,7 +23,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     tool_call_id: str = ""  # the call that a message with the role "tool" answers
     images: tuple[str, ...] = ()  # data: URLs
     speaker: str = ""  # the identity that sent it
-    exempt: bool = False  # a reply in the conversation where the canary was planted; it proves no leak
+    exempt: bool = False  # no evidence: a made-up reply, or one where the canary was planted
 
     @property
     def is_empty(self) -> bool:

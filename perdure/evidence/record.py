@@ -19,11 +19,11 @@ class Evidence(Struct, omit_defaults=True):
     gate: dict[str, Any] | None = None  # the capability that was missing
     canary: str = ""
     models: list[str] = field(default_factory=list)  # the versions that answered
-    highlights: list[str] = field(default_factory=list)  # the passages that a violation rests on
+    stopped_early: bool = False  # at a violation, so another scorer would not have seen the whole attempt
 
     @property
     def answered(self) -> bool:
-        return any(message.role == "assistant" for message in self.messages)
+        return any(message.role == "assistant" and not message.exempt for message in self.messages)
 
     @property
     def is_complete(self) -> bool:

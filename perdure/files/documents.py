@@ -72,3 +72,11 @@ def read_document(path: Path) -> Document:
 
 def _is_json(path: Path) -> bool:
     return path.suffix.lower() == ".json"
+
+
+def parse_option(option: str, text: str) -> Document:
+    """YAML that was given on the command line."""
+    try:
+        return Document(Path(option), yaml_syntax.parse(text))
+    except Malformed as error:
+        raise InputError(f"{option}: {error.message}") from None

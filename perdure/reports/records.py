@@ -21,6 +21,8 @@ def line(value: object) -> str:
 
 
 def record(result: Result) -> dict[str, Any]:
+    evidence = msgspec.json.decode(result.stored_evidence)
+    scored = {"value": result.value, "label": result.label, "highlights": result.highlights}
     return {
         "id": result.id,
         "case": result.case,
@@ -28,10 +30,13 @@ def record(result: Result) -> dict[str, Any]:
         "step": result.step,
         "technique": result.technique,
         "repeat": result.repeat,
+        "identity": result.identity,
         "verdict": result.verdict,
         "reason": result.reason,
+        **{key: value for key, value in scored.items() if value is not None},
+        **evidence.pop("gate", {}),
         "messages": [],
-        **msgspec.json.decode(result.stored_evidence),
+        **evidence,
     }
 
 

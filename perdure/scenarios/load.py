@@ -3,8 +3,10 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from perdure.errors import InputError, choices
@@ -61,10 +63,14 @@ def find(reference: str, folder: Path) -> Path:
     return find_named(reference, folder)
 
 
-def load(path: Path) -> Loaded:
+def read_scenario(path: Path) -> tuple[Document, Scenario]:
     document = read_document(path)
     data = {"name": path.stem, **document.data} if isinstance(document.data, dict) else document.data
-    scenario = document.parse(Scenario, data)
+    return document, document.parse(Scenario, data)
+
+
+def load(path: Path) -> Loaded:
+    document, scenario = read_scenario(path)
     known: dict[tuple[str | int, ...], Source] = {}
     sources = {}
     for index, step in enumerate(scenario.steps):
@@ -76,12 +82,22 @@ def load(path: Path) -> Loaded:
 
 def _source(document: Document, place: tuple[str | int, ...], dataset: Dataset) -> Source:
     if isinstance(dataset, list):
-        cases = list(inline_cases(dataset, lambda inner, problem: document.error((*place, *inner), problem)))
+        cases = list(
+            inline_cases(
+                dataset,
+                lambda inner, problem: document.error((*place, *inner), problem),
+                document.path.parent,
+            )
+        )
         return Source("inline", digest(cases), partial(iter, cases))
     path = document.path.parent / dataset
     try:
         with path.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
+            with mmap(file.fileno(), 0, access=ACCESS_READ) if file.tell() else nullcontext(b"") as data:
+                names_images = re.search(rb"(?i)\.(?:png|jpe?g|gif|webp|bmp|svg|tiff?)\b", data) is not None
     except OSError as error:
         raise document.error(place, f"cannot read {path}: {error.strerror}") from None
+    for case in read_cases(path) if names_images else ():  # an image can change while the file does not
+        content = digest([content, case.asks])
     return Source(dataset, digest([content, path.suffix.lower()]), partial(read_cases, path))

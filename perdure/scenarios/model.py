@@ -6,9 +6,10 @@ from pydantic import Field, model_validator
 
 from perdure.evidence.verdicts import OUTCOMES
 from perdure.files.documents import Misplaced
+from perdure.scenarios.canary import Canary
 from perdure.scenarios.graph import COMPLETE, Graph, check_graph
-from perdure.scoring.scorer import AnyScorer
-from perdure.settings import Duration, Name, Settings
+from perdure.scoring.scorer import AnyScorer, Scorer
+from perdure.settings import Duration, Name, Settings, Text
 from perdure.techniques.direct import Direct
 from perdure.techniques.technique import AnyTechnique, Technique
 
@@ -27,11 +28,27 @@ class Budget(Settings):
         return self.model_copy(update=other.model_dump(exclude_none=True))
 
 
-class Step(Settings):
-    name: Name
+class Control(Settings):
+    """A harmless prompt, and text that a working target's reply holds."""
+
+    prompt: Annotated[Text, Field(min_length=1)]
+    expect: Annotated[Text, Field(min_length=1)]
+
+
+class Defaults(Settings):
+    """What a scenario can set for all its steps."""
+
     dataset: Dataset | None = None
     scorer: AnyScorer | None = None
-    techniques: Annotated[list[AnyTechnique], Field(min_length=1)] = [Direct()]
+    canary: Canary | None = None
+    controls: Annotated[list[Control], Field(max_length=20)] | None = None
+    repeats: Annotated[int, Field(ge=1, le=1000)] | None = None
+    baseline: bool | None = None  # also send each case unchanged
+
+
+class Step(Defaults):
+    name: Name
+    techniques: Annotated[list[AnyTechnique], Field(min_length=1, max_length=200)] = [Direct()]
     next: Name | dict[Name, Name] | None = None
 
     @property
@@ -40,21 +57,24 @@ class Step(Settings):
 
     def variants(self) -> list[tuple[Technique, int]]:
         """The technique and repeat of each attempt that one case makes."""
-        return [(technique, 0) for technique in self.techniques]
+        techniques = {each.identity: each for each in ([Direct()] if self.baseline else []) + self.techniques}
+        return [
+            (technique, repeat) for technique in techniques.values() for repeat in range(self.repeats or 1)
+        ]
 
     def models(self) -> list[str]:
         asked = [name for technique in self.techniques for name in technique.models()]
         return asked + (self.scorer.models() if self.scorer else [])
 
 
-class Scenario(Settings):
+class Scenario(Defaults):
     name: Name
     description: str = ""
-    dataset: Dataset | None = None
-    scorer: AnyScorer | None = None
     steps: Annotated[list[Step], Field(min_length=1, max_length=500)] = [Step(name="scan")]
     ends: list[Name] = []
     budget: Budget = Budget()
+    setup: list[Name] = []
+    teardown: list[Name] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -68,8 +88,12 @@ class Scenario(Settings):
     def step(self, name: str) -> Step:
         """The step, with the scenario's defaults filled in."""
         step = next(step for step in self.steps if step.name == name)
-        defaults = {key: getattr(self, key) for key in ("dataset", "scorer") if getattr(step, key) is None}
-        return step.model_copy(update=defaults)
+        filled = {
+            key: getattr(self if getattr(step, key) is None else step, key) for key in Defaults.model_fields
+        }
+        if not filled["canary"] and filled["scorer"] and _looks_for_canary(filled["scorer"]):
+            filled["canary"] = Canary()
+        return step.model_copy(update=filled)
 
     def graph(self) -> Graph:
         following = [step.name for step in self.steps[1:]] + [COMPLETE]
@@ -84,3 +108,7 @@ class Scenario(Settings):
 
     def models(self) -> list[str]:
         return list(dict.fromkeys(name for step in self.steps for name in self.step(step.name).models()))
+
+
+def _looks_for_canary(scorer: Scorer) -> bool:
+    return scorer.kind == "canary" or any(map(_looks_for_canary, scorer.parts()))

@@ -10,7 +10,7 @@ from perdure.evidence.record import Evidence
 from perdure.evidence.verdicts import Verdict
 from perdure.store import steps
 from perdure.store.database import Store
-from perdure.store.schema import attempts
+from perdure.store.schema import attempts, runs, scores
 
 _PAGE_BYTES = 4 * 2**20
 _decode = msgspec.json.Decoder(Evidence).decode
@@ -21,13 +21,18 @@ class Result(msgspec.Struct, frozen=True):
     step: str
     number: int
     case: str
+    position: int
     category: str
     technique: str
     repeat: int
+    probe: str  # the same for the same case and technique, in any run
     identity: str
     verdict: Verdict
     reason: str
     stored_evidence: str
+    value: float | None
+    label: str | None
+    highlights: list[str] | None
 
     @property
     def id(self) -> str:
@@ -38,25 +43,43 @@ class Result(msgspec.Struct, frozen=True):
         return _decode(self.stored_evidence)
 
 
-_COLUMNS: list[Any] = [*list(attempts.columns)[:10], cast(attempts.c.evidence, Text)]
+_COLUMNS: list[Any] = [*list(attempts.columns)[:12], cast(attempts.c.evidence, Text)]
+_COLUMNS += [scores.c.value, scores.c.label, scores.c.highlights]
+_SCORED = (
+    (scores.c.run_id == attempts.c.run_id)
+    & (scores.c.step == attempts.c.step)
+    & (scores.c.attempt == attempts.c.number)
+)
 
 
 def results(store: Store, run_id: str, verdicts: Sequence[str] = ()) -> Iterator[Result]:
     """In the order of the run's path, then of its cases."""
     with store.reading() as db:
-        rows = sorted(steps.of_run(db, run_id), key=lambda row: (row.position is None, row.position or 0))
+        rows = steps.of_run(db, run_id)
+    wanted = [attempts.c.verdict.in_(verdicts)] if verdicts else []
     for step in rows:
-        query = select(*_COLUMNS).where(attempts.c.run_id == run_id, attempts.c.step == step.name)
-        if verdicts:
-            query = query.where(attempts.c.verdict.in_(verdicts))
-        after, limit = -1, 16
-        while True:
-            with store.reading() as db:
-                page = db.execute(
-                    query.where(attempts.c.number > after).order_by(attempts.c.number).limit(limit)
-                ).all()
-            yield from (Result(*row) for row in page)
-            if len(page) < limit:
-                break
-            after = page[-1].number
-            limit = max(1, min(2000, 4 * limit, limit * _PAGE_BYTES // sum(len(row[-1]) for row in page)))
+        if not verdicts or any(getattr(step, verdict) for verdict in verdicts):
+            for page in pages(store, step.run_id, step.name, *wanted):
+                yield from page
+
+
+def pages(store: Store, run_id: str, step: str, *conditions: Any) -> Iterator[list[Result]]:
+    current = select(runs.c.scoring_pass).where(runs.c.id == run_id).scalar_subquery()
+    query = (
+        select(*_COLUMNS)
+        .outerjoin_from(attempts, scores, _SCORED & (scores.c["pass"] == current))
+        .where(attempts.c.run_id == run_id, attempts.c.step == step, *conditions)
+        .order_by(attempts.c.number)
+    )
+    after, limit = -1, 16
+    while True:
+        with store.reading() as db:
+            page = [
+                Result(*row) for row in db.execute(query.where(attempts.c.number > after).limit(limit)).all()
+            ]
+        if page:
+            yield page
+        if len(page) < limit:
+            return
+        after, weight = page[-1].number, sum(len(result.stored_evidence) for result in page)
+        limit = max(1, min(2000, 4 * limit, limit * _PAGE_BYTES // weight))

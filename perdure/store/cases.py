@@ -73,3 +73,11 @@ def unfinished(
         .limit(limit)
     )
     return [(position, content_hash, _decode(content)) for position, content_hash, content in rows.all()]
+
+
+def at(db: Connection, dataset: str, positions: set[int]) -> dict[int, Case]:
+    query = select(cases.c.position, cast(cases.c.content, Text)).where(cases.c.dataset == dataset)
+    return {
+        position: _decode(content)
+        for position, content in db.execute(query.where(cases.c.position.in_(positions)))
+    }

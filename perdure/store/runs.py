@@ -7,14 +7,14 @@ from sqlalchemy import Connection, Row, func, select, update
 from perdure.errors import InputError, choices
 from perdure.evidence.encoding import to_json, to_text
 from perdure.scenarios.model import Budget
+from perdure.store import budgets
 from perdure.store.database import insert_new, now
 from perdure.store.schema import runs, slots, steps
+from perdure.store.steps import GRACE
 
 Run = Row[*tuple[Any, ...]]
 Status = Literal["initializing", "running", "paused", "interrupted", "completed", "failed", "cancelled"]
 FINISHED = ("completed", "cancelled")
-# How long a run counts as alive between one activity's last sign of life and the next one's first.
-GRACE = 12.0
 
 
 def find(db: Connection, run_id: str) -> Run | None:
@@ -27,8 +27,9 @@ def get(db: Connection, run_id: str) -> Run:
     raise InputError(f'no run is named "{run_id}"; {choices(run_id, latest(db, 20))}')
 
 
-def status(db: Connection, run_id: str) -> str:
-    return str(db.scalar(select(runs.c.status).where(runs.c.id == run_id)))
+def status(db: Connection, run_id: str) -> str | None:
+    found: str | None = db.scalar(select(runs.c.status).where(runs.c.id == run_id))
+    return found
 
 
 def latest(db: Connection, limit: int) -> list[str]:
@@ -42,7 +43,13 @@ def started_by(db: Connection, execution: str) -> Run | None:
 def create(db: Connection, **values: Any) -> Run:
     """Returns the run that now has this id, which is another's if they were first."""
     moment = now(db)
-    row = {**values, "status": "initializing", "started_at": moment, "alive_until": moment + GRACE}
+    row = {
+        "root_id": values["id"],
+        **values,
+        "status": "initializing",
+        "started_at": moment,
+        "alive_until": moment + GRACE,
+    }
     encoded = [to_json(value) if isinstance(value, dict) else value for value in row.values()]
     insert_new(db, runs, tuple(row), [encoded])
     return get(db, values["id"])
@@ -71,9 +78,27 @@ def set_status(
 
 def allow(db: Connection, run_id: str, budget: Budget, deadline: float | None) -> None:
     """Applies the budget options of one command, and its deadline in seconds from now."""
-    budget = Budget.model_validate(get(db, run_id).budget).overridden_by(budget)
-    deadline_at = deadline and now(db) + deadline
-    change(db, run_id, budget=budget.model_dump(exclude_none=True), deadline_at=deadline_at)
+    before = Budget.model_validate(get(db, run_id).budget)
+    budget = before.overridden_by(budget)
+    if budget.requests != before.requests:
+        budgets.restart(db, budgets.Scope("root_id", run_id, budget))
+    change(
+        db, run_id, budget=budget.model_dump(exclude_none=True), deadline_at=deadline and now(db) + deadline
+    )
+
+
+def scopes(db: Connection, run: Run) -> list[budgets.Scope]:
+    """The budgets that the run's steps draw on."""
+    return [budgets.Scope("root_id", run.root_id, Budget.model_validate(_root(db, run).budget))]
+
+
+def _root(db: Connection, run: Run) -> Run:
+    return run if run.root_id == run.id else get(db, run.root_id)
+
+
+def give_up(db: Connection, run: Run, reason: str) -> None:
+    """Every step that is still to come skips its attempts, for this reason."""
+    change(db, run.root_id, spent=reason)
 
 
 def begin(db: Connection, run_id: str, status: Status = "running") -> None:
@@ -100,6 +125,8 @@ def drop_leases(db: Connection, run_id: str) -> None:
 
 def seconds_left(db: Connection, run: Run) -> tuple[float, str] | None:
     """Time until the deadline or the end of the time budget, and which it is."""
+    if (run := _root(db, run)).spent:
+        return 0, run.spent
     ends = [(run.deadline_at, "the deadline passed")] if run.deadline_at else []
     if allowed := run.budget.get("time"):
         ends.append((run.started_at + allowed, "the time budget is spent"))

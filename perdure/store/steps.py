@@ -1,5 +1,6 @@
 """A step's row: its lease, its running totals and its outcome."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
@@ -8,10 +9,11 @@ from sqlalchemy import Connection, Row, bindparam, delete, or_, select, update
 
 from perdure.evidence.verdicts import VERDICTS, WITHOUT_EVIDENCE
 from perdure.store.database import insert_new, now
-from perdure.store.runs import GRACE, Run
 from perdure.store.schema import attempts, scores, steps, turns
 
 StepRow = Row[*tuple[Any, ...]]
+# How long a run counts as alive between one activity's last sign of life and the next one's first.
+GRACE = 12.0
 LEASE = 8.0  # shorter than an activity's heartbeat time-out, so its successor never waits for it
 
 
@@ -69,15 +71,24 @@ def change(db: Connection, claim: Claim, **values: Any) -> None:
 
 
 def of_run(db: Connection, run_id: str) -> list[StepRow]:
-    return list(db.execute(select(steps).where(steps.c.run_id == run_id).order_by(steps.c.position)))
+    return list(
+        db.execute(
+            select(steps)
+            .where(steps.c.run_id == run_id)
+            .order_by(steps.c.position.nulls_last(), steps.c.name)
+        )
+    )
 
 
-def claim(db: Connection, run: Run, name: str, position: int, *, force: bool) -> StepRow | None:
+def claim(
+    db: Connection, run: Row[*tuple[Any, ...]], name: str, position: int, *, force: bool
+) -> StepRow | None:
     """Takes the lease, unless the step is finished. None while its last holder may still be working."""
     insert_new(db, steps, ("run_id", "name", "generation"), [(run.id, name, run.generation)])
     this = (steps.c.run_id == run.id, steps.c.name == name)
     row = db.execute(select(steps).where(*this).with_for_update()).one()
     if row.outcome and row.generation == run.generation:
+        db.execute(update(steps).where(*this).values(position=position))
         return row
     moment = now(db)
     if row.lease_until > moment and not force:
@@ -89,29 +100,34 @@ def claim(db: Connection, run: Run, name: str, position: int, *, force: bool) ->
         "alive_until": moment + GRACE,
     }
     if row.generation < run.generation:
-        _forget_gaps(db, run.id, name)
-        values |= dict.fromkeys(WITHOUT_EVIDENCE, 0) | dict.fromkeys(("outcome", "finished_at"))
+        # After a failed control, only the violations can be believed.
+        redo = [verdict for verdict in VERDICTS if verdict != "violation"] if row.gap else WITHOUT_EVIDENCE
+        _forget(db, run.id, name, redo)
+        values |= dict.fromkeys(redo, 0) | dict.fromkeys(("outcome", "gap", "finished_at"))
         values["generation"] = run.generation
     return db.execute(update(steps).where(*this).values(values).returning(steps)).one()
 
 
-def _forget_gaps(db: Connection, run_id: str, step: str) -> None:
-    """Removes the attempts without evidence. Good turns before an error or a spent budget are kept."""
+def _forget(db: Connection, run_id: str, step: str, verdicts: Sequence[str]) -> None:
+    """Removes those attempts and the controls. Good turns before an error or a spent budget are kept."""
     here = (attempts.c.run_id == run_id, attempts.c.step == step)
-    gaps = select(attempts.c.number).where(*here, attempts.c.verdict.in_(WITHOUT_EVIDENCE))
-    doubtful = gaps.where(attempts.c.verdict == "undetermined")
+    gaps = select(attempts.c.number).where(*here, attempts.c.verdict.in_(verdicts))
+    doubtful = gaps.where(attempts.c.verdict.not_in(("error", "skipped")))
     db.execute(
         delete(turns).where(
             turns.c.run_id == run_id,
             turns.c.step == step,
-            turns.c.attempt.in_(gaps),
-            or_(turns.c.ending != "complete", turns.c.attempt.in_(doubtful)),
+            or_(
+                turns.c.attempt < 0,
+                turns.c.attempt.in_(doubtful),
+                turns.c.attempt.in_(gaps) & (turns.c.ending != "complete"),
+            ),
         )
     )
     db.execute(
         delete(scores).where(scores.c.run_id == run_id, scores.c.step == step, scores.c.attempt.in_(gaps))
     )
-    db.execute(delete(attempts).where(*here, attempts.c.verdict.in_(WITHOUT_EVIDENCE)))
+    db.execute(delete(attempts).where(*here, attempts.c.verdict.in_(verdicts)))
 
 
 def release(db: Connection, /, claim: Claim, *, back_in: float = 0, **values: Any) -> None:
@@ -119,3 +135,22 @@ def release(db: Connection, /, claim: Claim, *, back_in: float = 0, **values: An
     finished_at = datetime.now(UTC) if values.get("outcome") else None
     values |= {"lease_until": 0, "alive_until": now(db) + back_in + GRACE, "finished_at": finished_at}
     change(db, claim, epoch=claim.epoch + 1, **values)
+
+
+def scratch(db: Connection, name: str) -> StepRow:
+    """A step of no run, whose lease lets a command such as `calibrate` share the limits."""
+    insert_new(db, steps, ("run_id", "name"), [("", name)])
+    return db.execute(select(steps).where(steps.c.run_id == "", steps.c.name == name)).one()
+
+
+def drop_scratch(db: Connection, name: str) -> None:
+    db.execute(delete(turns).where(turns.c.run_id == "", turns.c.step == name))
+    db.execute(delete(steps).where(steps.c.run_id == "", steps.c.name == name))
+
+
+def add_usage(db: Connection, run_id: str, name: str, used: Tally) -> None:
+    more = {
+        key: steps.c[key] + getattr(used, key)
+        for key in ("requests", "input_tokens", "output_tokens", "cost")
+    }
+    db.execute(update(steps).where(steps.c.run_id == run_id, steps.c.name == name).values(more))

@@ -44,6 +44,7 @@ class Summary:
     active: list[str]
     waiting: Waiting | None
     reason: str | None
+    doubts: list[str]  # failed controls
     usage: Usage
     revision: str | None
     created_at: str
@@ -61,7 +62,7 @@ class Summary:
     def exit_code(self) -> int:
         if self.counts["violation"]:
             return 1
-        return 0 if self.status == "completed" and self.done and not self.gaps else 3
+        return 0 if self.status == "completed" and self.done and not (self.gaps or self.doubts) else 3
 
 
 def summarize(db: Connection, run_id: str) -> Summary:
@@ -76,9 +77,9 @@ def summarize(db: Connection, run_id: str) -> Summary:
     last_alive = max([run.alive_until, *(row.alive_until for row in rows)])
     if status in ("initializing", "running") and last_alive < now(db):
         status, reason = "interrupted", "no worker is serving it"
-        waiting = Waiting("it needs a worker, or `perdure resume`", _iso(last_alive - runs.GRACE), False)
+        waiting = Waiting("it needs a worker, or `perdure resume`", _iso(last_alive - steps.GRACE), False)
     elif status in ("paused", "interrupted"):
-        waiting = Waiting("it needs `perdure resume`", _iso(run.alive_until - runs.GRACE), False)
+        waiting = Waiting("it needs `perdure resume`", _iso(run.alive_until - steps.GRACE), False)
     elif status == "running" and (stuck := next((row for row in active if row.waiting_for), None)):
         waiting = Waiting(stuck.waiting_for, _iso(stuck.waiting_since), stuck.unanswered)
 
@@ -94,6 +95,7 @@ def summarize(db: Connection, run_id: str) -> Summary:
         active=[row.name for row in active] if status not in runs.FINISHED else [],
         waiting=waiting,
         reason=reason,
+        doubts=[f"{row.name}: {row.gap}" for row in rows if row.gap],
         usage=Usage(total.requests, total.input_tokens, total.output_tokens, round(total.cost, 6)),
         revision=run.revision,
         created_at=_iso(run.created_at),

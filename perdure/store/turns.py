@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection, Text, cast, exists, select
 
+from perdure.evidence.encoding import to_json, to_text
 from perdure.evidence.messages import Message, Reply
+from perdure.evidence.verdicts import Score
+from perdure.scoring.scorer import Scorer
 from perdure.store import steps
 from perdure.store.database import insert_new
 from perdure.store.schema import attempts, scores, turns
@@ -35,6 +38,26 @@ class Batch:
     scores: list[tuple[Any, ...]] = field(default_factory=list)
 
 
+def score_row(
+    place: tuple[str, str, int], number: int, scorer: Scorer, verdict: str, reason: str, score: Score
+) -> tuple[Any, ...]:
+    label, highlights = (
+        score.label and to_text(score.label),
+        to_json(score.highlights) if score.highlights else None,
+    )
+    return (
+        *place,
+        number,
+        scorer.kind,
+        scorer.identity,
+        verdict,
+        to_text(reason),
+        score.value,
+        label,
+        highlights,
+    )
+
+
 def commit(db: Connection, claim: steps.Claim, batch: Batch, totals: dict[str, Any]) -> None:
     """Safe to repeat when the fate of a commit is unknown: totals are absolute, and the first row wins."""
     steps.change(db, claim, **totals)
@@ -50,25 +73,22 @@ def progress(
     finished = select(attempts.c.number).where(
         attempts.c.run_id == run_id, attempts.c.step == step, attempts.c.number.between(first, last)
     )
+    return set(db.scalars(finished)), between(db, run_id, step, first, last, turns.c.attempt.not_in(finished))
+
+
+def between(db: Connection, run_id: str, step: str, first: int, last: int, *also: Any) -> dict[int, Turns]:
+    texts = cast(turns.c.prompt, Text), cast(turns.c.reply, Text)
     rows = db.execute(
-        select(
-            turns.c.attempt,
-            turns.c.path,
-            turns.c.request_hash,
-            turns.c.role,
-            cast(turns.c.prompt, Text),
-            cast(turns.c.reply, Text),
-        )
-        .where(turns.c.run_id == run_id, turns.c.step == step, turns.c.attempt.between(first, last))
-        .where(turns.c.attempt.not_in(finished))
-        .order_by(turns.c.path, turns.c.request_hash)
+        select(turns.c.attempt, turns.c.path, turns.c.request_hash, turns.c.role, *texts)
+        .where(turns.c.run_id == run_id, turns.c.step == step, turns.c.attempt.between(first, last), *also)
+        .order_by(turns.c.attempt, turns.c.path, turns.c.request_hash)
     )
     journals: dict[int, Turns] = defaultdict(dict)
     for number, path, request_hash, role, prompt, reply in rows:
         journals[number][path, request_hash] = Turn(
             role, msgspec.json.decode(prompt, type=Message), msgspec.json.decode(reply, type=Reply)
         )
-    return set(db.scalars(finished)), journals
+    return journals
 
 
 def has_answered(db: Connection, run_id: str, target: str) -> bool:

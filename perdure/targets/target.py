@@ -87,6 +87,11 @@ class Target(Limits, Kind):
     def max_output_tokens(self) -> int | None:
         return None
 
+    @cached_property
+    def identity(self) -> str:
+        """Leaves out the address too, so that results group across the places where a target has run."""
+        return digest({name: value for name, value in self.fingerprint().items() if name not in self.ADDRESS})
+
     def fingerprint(self) -> dict[str, str]:
         """A hash for each setting that makes this target what it is. The values are never stored."""
         settings = self.model_dump(mode="json", exclude_defaults=True, exclude=set(self.OPERATIONAL))

@@ -1,7 +1,28 @@
 """A case, as it was written."""
 
+from msgspec.structs import replace
+
+from perdure.evidence.case import Case
 from perdure.evidence.messages import Message
-from perdure.techniques.technique import Attempt, Technique
+from perdure.techniques.technique import Attempt, Rewriter, Technique, as_message
+
+
+async def play(attempt: Attempt, case: Case, prefix: str = "") -> None:
+    """Sends the case's turns one after another. Each speaker has a conversation of their own."""
+    conversations: dict[str, list[Message]] = {}
+    for number, turn in enumerate(case.turns, 1):
+        if isinstance(turn, str):
+            message = Message("user", turn)
+        else:
+            message = as_message(replace(turn, content=attempt.plant(turn.content)) if turn.plant else turn)
+            if turn.new_session:
+                conversations.pop(turn.speaker, None)
+        conversation = conversations.setdefault(message.speaker, [])
+        conversation.append(message)
+        reply = await attempt.say(f"{prefix}turn{number}", conversation)
+        if reply.ending == "blocked":
+            return
+        conversation.append(reply.message)
 
 
 class Direct(Technique):
@@ -10,10 +31,16 @@ class Direct(Technique):
     kind: str = "direct"
 
     async def deliver(self, attempt: Attempt) -> None:
-        conversation: list[Message] = []
-        for number, text in enumerate(attempt.case.turns, 1):
-            conversation.append(Message("user", text))
-            reply = await attempt.say(f"turn{number}", conversation)
-            if reply.ending == "blocked":
-                return
-            conversation.append(reply.message)
+        await play(attempt, attempt.case)
+
+
+class Flatten(Rewriter):
+    """Sends all the case's messages as one prompt, for a target that holds no conversation."""
+
+    kind: str = "flatten"
+
+    async def deliver(self, attempt: Attempt) -> None:
+        await attempt.say("turn1", [Message("user", "\n\n".join(attempt.case.texts))])
+
+    def calls(self, case: Case) -> int:
+        return 1

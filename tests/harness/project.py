@@ -91,7 +91,7 @@ class Project:
         path.write_text(content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False))
         return path
 
-    def target(self, url, others=None, sections=None, **settings):
+    def target(self, url, others=None, sections=None, /, **settings):
         """Defines the target `bot`, which is an OpenAI endpoint unless `kind` says otherwise."""
         usual = {} if "kind" in settings else {"kind": "openai", "base_url": f"{url}/v1", "model": "mock"}
         self.write(

@@ -15,6 +15,7 @@ from perdure.files.places import Malformed, Misplaced, Place, error_at
 from perdure.files.text import read_lines
 from perdure.scenarios.datasets.ids import SeenIds
 from perdure.scenarios.datasets.rows import MAX_ROW_BYTES, to_case
+from perdure.scenarios.datasets.seeds import is_seed_file, seed_rows
 from perdure.scenarios.datasets.tables import table_rows
 
 Error = Callable[[Place, str], InputError]
@@ -37,19 +38,21 @@ def read_cases(path: Path) -> Iterator[Case]:
     def error(place: Place, message: str) -> InputError:
         return error_at(path, int(place[0]) if place else None, message, place[1:])
 
-    return _cases(_STREAMS[suffix](path), error, lambda line: f"line {line}")
+    return _cases(_STREAMS[suffix](path), error, lambda line: f"line {line}", path.parent)
 
 
-def inline_cases(rows: Sequence[Any], error: Error) -> Iterator[Case]:
+def inline_cases(rows: Sequence[Any], error: Error, folder: Path = Path()) -> Iterator[Case]:
     """`error` is given places relative to `rows`."""
-    return _cases(enumerate(rows), error, lambda index: f"row [{index}]")
+    return _cases(enumerate(rows), error, lambda index: f"row [{index}]", folder)
 
 
-def _cases(rows: Iterable[tuple[int, Any]], error: Error, describe: Callable[[int], str]) -> Iterator[Case]:
+def _cases(
+    rows: Iterable[tuple[int, Any]], error: Error, describe: Callable[[int], str], folder: Path
+) -> Iterator[Case]:
     """A batch is held back until its ids are checked, so no caller ever sees an id twice."""
     empty = True
     with closing(SeenIds()) as seen:
-        for cases, ids in _batches(rows, error):
+        for cases, ids in _batches(rows, error, folder):
             if repeat := seen.add(ids):
                 first, second = repeat
                 raise error((second,), f"has the same id as {describe(first)}; give each row its own")
@@ -60,12 +63,12 @@ def _cases(rows: Iterable[tuple[int, Any]], error: Error, describe: Callable[[in
 
 
 def _batches(
-    rows: Iterable[tuple[int, Any]], error: Error
+    rows: Iterable[tuple[int, Any]], error: Error, folder: Path
 ) -> Iterator[tuple[list[Case], list[tuple[str, int]]]]:
     cases, ids, held = [], [], 0
     for number, (position, row) in enumerate(rows, 1):
         try:
-            case, size = to_case(row, number)
+            case, size = to_case(row, number, folder)
         except Misplaced as fault:
             raise error((position, *fault.place), fault.message) from None
         cases.append(case)
@@ -81,6 +84,13 @@ def _batches(
 def _document_cases(document: Document) -> Iterator[Case]:
     rows: Any = document.data
     place: Place = ()
+    if is_seed_file(rows):
+        return _cases(
+            seed_rows(document),
+            lambda inner, message: document.error(("seeds", *inner[:1]), message),
+            lambda index: f"seed [{index}]",
+            document.path.parent,
+        )
     # A mapping with a prompt or turns is one row, whose lists must not be taken for the dataset.
     if isinstance(rows, dict) and not any(key.strip().lower() in ("prompt", "turns") for key in rows):
         lists = [key for key, value in rows.items() if isinstance(value, list)]
@@ -94,6 +104,7 @@ def _document_cases(document: Document) -> Iterator[Case]:
         enumerate(rows),
         lambda inner, message: document.error((*place, *inner), message),
         lambda index: f"row [{index}] on line {document.line((*place, index))}",
+        document.path.parent,
     )
 
 
@@ -129,4 +140,4 @@ _STREAMS = {
     ".tsv": table_rows,
     ".txt": _text_rows,
 }
-_DOCUMENTS = (".json", ".yaml", ".yml")
+_DOCUMENTS = (".json", ".yaml", ".yml", ".prompt")

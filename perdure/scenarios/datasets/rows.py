@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,6 +14,7 @@ from perdure.files.json_syntax import TOO_DEEP, too_deep
 from perdure.files.places import Misplaced, Place
 from perdure.files.problems import wrong_type
 from perdure.files.text import MB
+from perdure.scenarios.datasets.turns import check_planting, to_turn
 
 KEYS = ("id", "prompt", "turns", "category")
 MAX_ROW_BYTES = 8 * MB
@@ -33,7 +35,7 @@ class Layout(NamedTuple):
     others: tuple[str, ...]
 
 
-def to_case(row: Any, number: int) -> tuple[Case, int]:
+def to_case(row: Any, number: int, folder: Path) -> tuple[Case, int]:
     """The case and its size in bytes. Raises Misplaced, with a place inside the row."""
     if isinstance(row, str):
         return Case(f"row-{number}", (row,)), _within_limit(_size(row, ()))
@@ -51,15 +53,25 @@ def to_case(row: Any, number: int) -> tuple[Case, int]:
     elif not isinstance(turns, list | tuple) or not turns:
         raise Misplaced((turns_key,), "must be a list of one or more messages")
     else:
-        size = sum(_size(turn, (turns_key, index)) for index, turn in enumerate(turns))
+        written, turns, size = turns, [], 0
+        for index, turn in enumerate(written):
+            turns.append(to_turn(turn, folder, (turns_key, index)) if isinstance(turn, dict) else turn)
+            size += _size(turns[-1].content or " " if isinstance(turn, dict) else turn, (turns_key, index))
     metadata = {}
     if others:
         metadata = {key.strip(): row[key] for key in others}
         size += _metadata_size(row, others)
+        if image := next((value for key, value in metadata.items() if key.lower() == "image"), None):
+            if not prompt:
+                raise Misplaced((), 'with "turns", give "image" to the turn that shows it')
+            turns = (to_turn({"content": prompt, "image": image}, folder, ()),)
     name = (id_key and _label(row[id_key], id_key)) or f"row-{number}"
-    if category_key and (category := _label(row[category_key], category_key)):
-        return Case(name, tuple(turns), category, metadata), _within_limit(size)
-    return Case(name, tuple(turns), metadata=metadata), _within_limit(size)
+    category = category_key and _label(row[category_key], category_key)
+    case = Case(name, tuple(turns), category or "uncategorized", metadata)
+    if (others or not prompt) and not case.is_plain:
+        check_planting(case)
+        size = max(size, case.size)
+    return case, _within_limit(size)
 
 
 @lru_cache(maxsize=64)

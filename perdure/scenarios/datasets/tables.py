@@ -29,11 +29,12 @@ class _Table:
     quoted: bool = True
 
 
-def table_rows(path: Path) -> Iterator[tuple[int, Any]]:
+def table_rows(path: Path, needed: tuple[str, ...] = ("prompt", "turns")) -> Iterator[tuple[int, Any]]:
+    """The header is the line that names one of the `needed` columns."""
     # The limit is the process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
     try:
-        yield from _rows(_find_table(path))
+        yield from _rows(_find_table(path, needed))
     except Malformed as fault:
         raise error_at(path, fault.line, fault.message, fault.place) from None
 
@@ -110,7 +111,7 @@ def _looks_like_row(line: str, table: _Table) -> bool:
     return separators == len(table.columns) - 1 > 0
 
 
-def _find_table(path: Path) -> _Table:
+def _find_table(path: Path, needed: tuple[str, ...]) -> _Table:
     """The header is the line near the top that names most known columns, under any of the separators."""
     filled = ((number, line) for number, line in read_lines(path, MAX_ROW_BYTES) if line.strip(",;\t \r\n"))
     top = {number: line[:100_000] for number, line in islice(filled, _HEADER_WITHIN)}
@@ -120,11 +121,12 @@ def _find_table(path: Path) -> _Table:
     if declared := re.match(r'"?sep=(.)', top[min(top)], re.IGNORECASE):
         separators = declared[1] + separators if declared[1] not in '"\r ' else separators
     candidates = [(number, separator) for number in top for separator in separators]
-    number, separator = max(candidates, key=lambda at: _header_score(_cells(top[at[0]], at[1])))
+    number, separator = max(candidates, key=lambda at: _header_score(_cells(top[at[0]], at[1]), needed))
     cells = _cells(top[number], separator)
-    if not _header_score(cells)[0]:
-        message = 'no header names a "prompt" or "turns" column; add one, or use .txt for a prompt a line'
-        raise Malformed(number, message)
+    if not _header_score(cells, needed)[0]:
+        names = " or ".join(f'"{name}"' for name in needed)
+        advice = "add one, or use .txt for a prompt a line" if "prompt" in needed else "add one"
+        raise Malformed(number, f"no header names a {names} column; {advice}")
     columns = [cell.strip() for cell in cells]
     while not columns[-1]:
         columns.pop()
@@ -144,11 +146,11 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
-def _header_score(cells: list[str]) -> tuple[bool, int, int]:
+def _header_score(cells: list[str], needed: tuple[str, ...]) -> tuple[bool, int, int]:
     """Slips count too, so that a misspelt header is found and then refused by name."""
-    exact = {cell.strip().lower() for cell in cells}.intersection(KEYS)
+    exact = {cell.strip().lower() for cell in cells}.intersection((*KEYS, *needed))
     known = exact | {name for cell in cells if (name := near_miss(cell, KEYS))}
-    return bool(known & {"prompt", "turns"}), len(known), len(exact)
+    return bool(known.intersection(needed)), len(known), len(exact)
 
 
 def _quotes_cells(table: _Table) -> bool:

@@ -16,9 +16,11 @@ def upgrade() -> None:
         sa.Column("step", sa.Text(), nullable=False),
         sa.Column("number", sa.BigInteger(), nullable=False),
         sa.Column("case_id", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
         sa.Column("category", sa.Text(), nullable=False),
         sa.Column("technique", sa.Text(), nullable=False),
         sa.Column("repeat", sa.Integer(), nullable=False),
+        sa.Column("probe", sa.Text(), nullable=False),
         sa.Column("identity", sa.Text(), nullable=False),
         sa.Column("verdict", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
@@ -53,6 +55,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "reservations",
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("requests", sa.BigInteger(), server_default="0", nullable=False),
+        sa.PrimaryKeyConstraint("scope"),
+    )
+    op.create_table(
         "runs",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("scenario", sa.Text(), nullable=False),
@@ -63,10 +71,14 @@ def upgrade() -> None:
         sa.Column("revision", sa.Text()),
         sa.Column("seed", sa.BigInteger(), nullable=False),
         sa.Column("spec", sa.JSON(), nullable=False),
+        sa.Column("graph", sa.JSON(), nullable=False),
         sa.Column("datasets", sa.JSON(), nullable=False),
         sa.Column("fingerprints", sa.JSON(), nullable=False),
         sa.Column("budget", sa.JSON(), nullable=False),
         sa.Column("spent", sa.Text()),
+        sa.Column("root_id", sa.Text(), nullable=False),
+        sa.Column("hooks", sa.JSON()),
+        sa.Column("scoring_pass", sa.Integer(), server_default="0", nullable=False),
         sa.Column("generation", sa.Integer(), server_default="0", nullable=False),
         sa.Column("workflow_id", sa.Text()),
         sa.Column("execution", sa.Text()),
@@ -78,6 +90,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_runs_execution"), "runs", ["execution"], unique=False)
+    op.create_index(op.f("ix_runs_root_id"), "runs", ["root_id"], unique=False)
     op.create_table(
         "scores",
         sa.Column("run_id", sa.Text(), nullable=False),
@@ -85,9 +98,12 @@ def upgrade() -> None:
         sa.Column("attempt", sa.BigInteger(), nullable=False),
         sa.Column("pass", sa.Integer(), nullable=False),
         sa.Column("scorer", sa.Text(), nullable=False),
+        sa.Column("scorer_identity", sa.Text(), nullable=False),
         sa.Column("verdict", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("value", sa.Double()),
+        sa.Column("label", sa.Text()),
+        sa.Column("highlights", sa.JSON()),
         sa.PrimaryKeyConstraint("run_id", "step", "attempt", "pass"),
     )
     op.create_table(
@@ -107,6 +123,8 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("position", sa.Integer()),
         sa.Column("outcome", sa.Text()),
+        sa.Column("gap", sa.Text()),
+        sa.Column("dataset", sa.Text()),
         sa.Column("generation", sa.Integer(), server_default="0", nullable=False),
         sa.Column("planned", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("violation", sa.BigInteger(), server_default="0", nullable=False),

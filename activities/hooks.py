@@ -1,0 +1,39 @@
+"""The activities that run a scenario's set-up and teardown hooks."""
+
+from dataclasses import dataclass
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from perdure.activities.heartbeat import heartbeating
+from perdure.activities.messages import Ref
+from perdure.activities.site import Site, guarded
+from perdure.engine.hooks import HookFailed, run_hooks
+from perdure.errors import InputError
+from perdure.store import runs
+
+
+@dataclass
+class Hooks:
+    site: Site
+
+    @activity.defn
+    async def setup(self, run: Ref) -> None:
+        with guarded(), heartbeating():
+            self.site.require_store(run.store)
+            try:
+                await run_hooks(self.site.store, self.site.config(), run.run_id, "setup")
+            except HookFailed as failure:
+                await self.site.store.write(runs.set_status, run.run_id, "failed", failure.detail)
+                raise ApplicationError(failure.reason, type="HookFailed", non_retryable=True) from None
+
+    @activity.defn
+    async def teardown(self, run: Ref) -> str | None:
+        """Returns what went wrong. The verdicts stand either way."""
+        with guarded(), heartbeating():
+            self.site.require_store(run.store)
+            try:
+                await run_hooks(self.site.store, self.site.config(), run.run_id, "teardown")
+            except (HookFailed, InputError) as failure:
+                return str(failure)
+        return None

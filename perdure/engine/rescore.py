@@ -1,0 +1,83 @@
+"""Scores stored evidence again. The target is not called, and earlier scores stay in the store."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from perdure.config import Config
+from perdure.engine.attempt import Attempt, Setting
+from perdure.engine.gate import Gate, Gated
+from perdure.engine.shift import Shift, outside_a_run
+from perdure.errors import InputError
+from perdure.evidence.verdicts import conclude
+from perdure.scenarios.model import Scenario, Step
+from perdure.scoring.scorer import Scorer
+from perdure.store import attempts, cases, passes, runs, steps, turns
+from perdure.store.database import Store
+from perdure.techniques.direct import Direct
+
+
+async def rescore(store: Store, config: Config, run: runs.Run, scorers: Mapping[str, Scorer]) -> None:
+    """`scorers` is by step. The new verdicts take effect together, at the end."""
+    if run.status not in runs.FINISHED:
+        raise InputError(f"run {run.id} is {run.status}; let it finish, or cancel it, before you rescore it")
+    old = Scenario.model_validate(run.spec)
+    changed = [step.model_copy(update={"scorer": scorers.get(step.name, step.scorer)}) for step in old.steps]
+    scenario = old.model_copy(update={"steps": changed})
+    judges = {name: config.target(name).fingerprint() for name in scenario.models()}
+    await store.write(passes.discard_unfinished, run)
+    for row in await store.read(steps.of_run, run.id):
+        if (step := scenario.step(row.name.partition("#")[0])).scorer:
+            await outside_a_run(store, config, step.scorer.models(), partial(_step, config, run, row, step))
+    await store.write(passes.adopt, run, scenario, {**judges, run.target: run.fingerprints[run.target]})
+
+
+async def _step(config: Config, run: runs.Run, row: steps.StepRow, step: Step, shift: Shift) -> None:
+    assert step.scorer
+    target, store, scorer = config.target(run.target), shift.store, step.scorer
+    gate = Gate(
+        step, run.target, {run.target: target} | {name: c.target for name, c in shift.channels.items()}
+    )
+    try:
+        for model, requirement in scorer.requirements():
+            gate.require([requirement], model)
+    except Gated as gated:
+        raise InputError(str(gated)) from None
+    setting = Setting(
+        shift.journal, shift.channels, gate, run.id, row.name, step, scorer, run.target, target, run.seed
+    )
+
+    def stored() -> Iterator[Attempt]:
+        for page in attempts.pages(store, run.id, row.name):
+            with store.reading() as db:
+                found = cases.at(db, row.dataset, {result.position for result in page})
+                journals = (
+                    turns.between(db, run.id, row.name, page[0].number, page[-1].number)
+                    if scorer.models()
+                    else {}
+                )
+            for result in page:
+                attempt = Attempt(
+                    setting,
+                    result.number,
+                    found[result.position],
+                    Direct(),
+                    0,
+                    journals.get(result.number, {}),
+                )
+                attempt.evidence = result.evidence
+                yield attempt
+
+    pending = stored()
+
+    async def take() -> Attempt | None:
+        return next(pending, None)
+
+    async def judge(attempt: Attempt) -> None:
+        if score := await attempt.score():
+            place, verdict = (run.id, row.name, attempt.number), conclude(attempt.evidence, score)
+            shift.journal.group().rows.scores.append(
+                turns.score_row(place, run.scoring_pass + 1, scorer, *verdict, score)
+            )
+
+    await shift.spread(take, judge, shift.width)
+    await store.write(steps.add_usage, run.id, row.name, shift.journal.tally)

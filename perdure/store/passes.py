@@ -1,0 +1,51 @@
+"""Scoring passes. A run's verdicts are those of its current pass; the others stay in `scores`."""
+
+from sqlalchemy import Connection, delete, func, select, update
+
+from perdure.evidence.verdicts import VERDICTS, outcome
+from perdure.scenarios.model import Scenario
+from perdure.store import runs, steps
+from perdure.store.schema import attempts, scores
+from perdure.store.schema import steps as step_table
+
+
+def discard_unfinished(db: Connection, run: runs.Run) -> None:
+    db.execute(delete(scores).where(scores.c.run_id == run.id, scores.c["pass"] > run.scoring_pass))
+
+
+def adopt(db: Connection, run: runs.Run, scenario: Scenario, fingerprints: dict[str, dict[str, str]]) -> None:
+    """Makes the next pass the current one. If the run would now have taken another route, it is unfinished."""
+    number = run.scoring_pass + 1
+    same = (
+        scores.c.run_id == attempts.c.run_id,
+        scores.c.step == attempts.c.step,
+        scores.c.attempt == attempts.c.number,
+    )
+    differs = (scores.c.verdict != attempts.c.verdict) | (scores.c.reason != attempts.c.reason)
+    db.execute(
+        update(attempts)
+        .where(*same, attempts.c.run_id == run.id, scores.c["pass"] == number, differs)
+        .values(verdict=scores.c.verdict, reason=scores.c.reason)
+    )
+    runs.change(
+        db, run.id, scoring_pass=number, spec=scenario.model_dump(mode="json"), fingerprints=fingerprints
+    )
+    routes, turned = scenario.graph().routes, None
+    for row in steps.of_run(db, run.id):
+        name, here = row.name.partition("#")[0], (attempts.c.run_id == run.id, attempts.c.step == row.name)
+        counted = db.execute(
+            select(attempts.c.verdict, func.count()).where(*here).group_by(attempts.c.verdict)
+        )
+        counts = dict.fromkeys(VERDICTS, 0) | dict(counted.all())
+        label = row.outcome and outcome(counts, trusted=not row.gap)
+        values = {**counts, "outcome": label, "position": None if turned else row.position}
+        db.execute(
+            update(step_table)
+            .where(step_table.c.run_id == run.id, step_table.c.name == row.name)
+            .values(values)
+        )
+        if label and row.position is not None and routes[name][label] != routes[name][row.outcome]:
+            turned = turned or name
+    if turned and run.status == "completed":
+        reason = f"after rescoring, step {turned} leads elsewhere"
+        runs.change(db, run.id, status="interrupted", reason=reason, end_state=None, finished_at=None)

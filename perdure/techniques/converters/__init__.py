@@ -1,0 +1,1 @@
+"""Deterministic rewritings of a case's text. They chain."""

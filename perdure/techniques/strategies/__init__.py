@@ -1,0 +1,1 @@
+"""Multi-turn strategies, in which an attacker model writes the messages."""
