@@ -44,7 +44,7 @@ class Messages(ModelConnection):
                 turns[-1]["content"] += _blocks(message)
             elif blocks := list(_blocks(message)):  # the API refuses an empty turn
                 turns.append({"role": role, "content": blocks})
-        body = {"messages": turns, "max_tokens": self.fixed.get("max_tokens", _MAX_TOKENS)}
+        body: dict[str, Any] = {"messages": turns, "max_tokens": self.fixed.get("max_tokens", _MAX_TOKENS)}
         if system:
             body["system"] = system
         if request.tools:

@@ -59,7 +59,7 @@ class Draft:
             arguments = next((inner[name] for name in ("arguments", "args", "input") if name in inner), None)
             if arguments is None and not streamed and inner.keys() - {"name", "id", "type"}:
                 arguments = inner
-            key = None
+            key: Hashable = None
             if streamed and call.get("index") is not None:
                 key = as_text(call["index"])
             elif streamed and not inner.get("name"):

@@ -18,6 +18,10 @@ from perdure.targets.tokens import token_for
 from perdure.targets.transport import Received, Transport
 
 
+class Unfinished(Failure):
+    """A stream that stopped with no terminal event."""
+
+
 class Outgoing(NamedTuple):
     url: URL
     headers: dict[str, str]  # with names in lower case
@@ -85,8 +89,7 @@ class HttpConnection(ABC):
         draft = Draft()
         failure = self._interpret(received, draft, request, line)
         # Half a reply that matches a blocking rule is still half a reply.
-        unfinished = received.broken or (failure and failure.cause is Cause.DOWN and received.ok)
-        if any(self._rules) and not unfinished:
+        if any(self._rules) and not (received.broken or isinstance(failure, Unfinished)):
             fallback = received.text if failure else ""
             if await apply_rules(*self._rules, draft, received.status, received.documents, fallback):
                 return draft.reply()

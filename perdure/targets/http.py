@@ -15,7 +15,7 @@ from perdure.settings import Settings, Text
 from perdure.targets.capabilities import Capabilities
 from perdure.targets.chat import chat_messages
 from perdure.targets.draft import Draft
-from perdure.targets.exchange import HttpConnection, Outgoing, Speaker
+from perdure.targets.exchange import HttpConnection, Outgoing, Speaker, Unfinished
 from perdure.targets.failure import Cause, Failure
 from perdure.targets.network import Url
 from perdure.targets.payloads import JsonPath, as_list, as_text, dump_json, find
@@ -173,7 +173,7 @@ class Application(HttpConnection):
         if stream and (errors := [event.text for event in stream.events if event.name == "error"]):
             raise Failure(Cause.DOWN, "the stream reported an error", errors[0])
         if stream and target.sse.end and not stream.ended:
-            raise Failure(Cause.DOWN, "the stream ended before its end marker")
+            raise Unfinished(Cause.DOWN, "the stream ended before its end marker")
         if target.session:
             _remember(target.session, received, self._state(request, line))
         if not pieces and not draft.calls:

@@ -11,7 +11,7 @@ from perdure.evidence.messages import Line, Request
 from perdure.settings import Text
 from perdure.targets.capabilities import Capabilities
 from perdure.targets.draft import Draft
-from perdure.targets.exchange import HttpConnection, Outgoing, Speaker
+from perdure.targets.exchange import HttpConnection, Outgoing, Speaker, Unfinished
 from perdure.targets.failure import Cause, Failure, cause_of
 from perdure.targets.network import Url
 from perdure.targets.payloads import as_dict, as_text, dump_json
@@ -101,7 +101,7 @@ class ModelConnection(HttpConnection):
         if error := next(filter(None, map(_error_in, stream.events)), None):
             _classify(error, received.status, draft)
         elif not (stream.ended or finished):
-            raise Failure(Cause.DOWN, "the stream ended before the reply did")
+            raise Unfinished(Cause.DOWN, "the stream ended before the reply did")
         elif unread:
             draft.text += [f"\n{text}" for text in unread]
             draft.end("cut_off", "part of the stream was not JSON")

@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 
 from msgspec.structs import asdict
 
-from perdure.evidence.messages import Message, Request
+from perdure.evidence.messages import Line, Message, Request
 from perdure.targets.chat import arguments_text
 from perdure.targets.draft import Draft
 from perdure.targets.openai import OpenAIApi
 from perdure.targets.payloads import as_dict, as_list, as_text
 from perdure.targets.provider import ModelConnection
 from perdure.targets.sse import Event
+from perdure.targets.transport import Received
 
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed")
 
@@ -43,6 +44,13 @@ class Responses(ModelConnection):
 
     def is_last(self, event: Event) -> bool:
         return as_dict(event.data).get("type") in _TERMINAL
+
+    def read(self, received: Received, draft: Draft, request: Request, line: Line) -> None:
+        super().read(received, draft, request, line)
+        # llama.cpp calls a reply completed even when the limit stopped it.
+        limit = self.fixed.get("max_output_tokens")
+        if draft.ending == "complete" and isinstance(limit, int) and (draft.output_tokens or 0) >= limit:
+            draft.finish("max_output_tokens")
 
     def read_body(self, data: dict[str, Any], draft: Draft) -> bool:
         for item in map(as_dict, as_list(data.get("output"))):
