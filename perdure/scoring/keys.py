@@ -39,7 +39,8 @@ _OTHERS = [
     (
         _PRIVATE_KEY,
         "-----BEGIN ",
-        rf"[A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----{_BREAK}(?:[\w-]{{1,20}}: [^\n\\]{{1,80}}+{_BREAK}){{0,3}}"
+        rf"[A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----{_BREAK}"
+        rf"(?:[\w-]{{1,20}}: [^\n\\]{{1,80}}+{_BREAK}){{0,3}}"
         rf"((?:[A-Za-z0-9+/=]{{20,}}+{_BREAK})++(?:(?:[A-Za-z0-9+/=]++{_BREAK}){{1,2}}(?=-----END))?)",
     ),
 ]
