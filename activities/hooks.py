@@ -32,8 +32,10 @@ class Hooks:
         """Returns what went wrong. The verdicts stand either way."""
         with guarded(), heartbeating():
             self.site.require_store(run.store)
-            try:
-                await run_hooks(self.site.store, self.site.config(), run.run_id, "teardown")
-            except (HookFailed, InputError) as failure:
-                return str(failure)
-        return None
+            problem = None
+            for run_id in await self.site.store.read(runs.owes_teardown, run.run_id):
+                try:
+                    await run_hooks(self.site.store, self.site.config(), run_id, "teardown")
+                except (HookFailed, InputError) as failure:
+                    problem = str(failure)
+            return problem

@@ -37,7 +37,7 @@ class Lifecycle:
                 return str(run.id)
         if not start.scenario or not start.target:
             raise InputError('the input needs "scenario" and "target", or "run_id"')
-        loaded = load(find_named(start.scenario, config.folder))
+        loaded = load(find_named(start.scenario, config.folder), config.folder)
         for number in count(1):
             run_id = f"{info.workflow_id}.{number}" if number > 1 else str(info.workflow_id)
             with store.reading() as db:
@@ -53,10 +53,8 @@ class Lifecycle:
         runs.change(db, run_id, workflow_id=workflow_id)
         left = runs.seconds_left(db, run)
         ref, graph = Ref(run_id, self.site.store.id), Graph(**run.graph)
-        hooks = bool(run.spec["setup"] or run.spec["teardown"])
-        return Plan(
-            ref, run.scenario, run.target, graph, left and max(0, left[0]), hooks, run.status == "cancelled"
-        )
+        hooks = bool(run.spec["setup"] or run.spec["teardown"] or runs.owes_teardown(db, run_id))
+        return Plan(ref, run.scenario, run.target, graph, left and max(0, left[0]), hooks, run.status)
 
     @activity.defn
     async def record(self, change: Change) -> Summary:
@@ -68,6 +66,7 @@ class Lifecycle:
             return replace(
                 summary,
                 waiting=None,
+                left_out={},
                 doubts=[doubt.partition(" the step: ")[0] for doubt in summary.doubts],
                 reason=summary.reason if change.status == "completed" else change.reason,
             )

@@ -1,12 +1,26 @@
 """What passes through Temporal's history: names, ids, labels and counts, and nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from pydantic import ConfigDict
 
 from perdure.scenarios.graph import Graph
 from perdure.store.runs import Status
 
 ON_REQUEST = "paused on request"
-PAUSED = "Paused"  # the type of the failure with which a step asks for a person
+# The types of the failures with which a step asks for a person, and gives up its place in a fleet.
+PAUSED, QUEUED = "Paused", "Queued"
+
+
+@dataclass
+class Progress:
+    """Where a walk of the graph has got to."""
+
+    state: str
+    position: int = 0
+    visits: dict[str, int] = field(default_factory=dict)
+    outcomes: dict[str, str] = field(default_factory=dict)  # the latest of each step
 
 
 @dataclass(frozen=True)
@@ -18,6 +32,11 @@ class Start:
     scenario: str | None = None
     target: str | None = None
     revision: str | None = None
+    progress: Progress | None = None  # when it continues as new
+    child: bool = False  # instead of staying paused it returns, and its parent starts it again
+    grace: float | None = None  # how long it waits out an outage before it returns likewise
+
+    __pydantic_config__: ClassVar[ConfigDict] = {"extra": "forbid"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +53,7 @@ class Plan:
     graph: Graph
     seconds_left: float | None
     has_hooks: bool
-    cancelled: bool
+    status: Status  # before this execution began
 
 
 @dataclass(frozen=True)
@@ -44,6 +63,8 @@ class StepCall:
     run: Ref
     step: str
     position: int
+    grace: float | None = None
+    passed_over: str | None = None  # the outcome that it gets without running
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,14 @@ import asyncio
 from dataclasses import dataclass
 from datetime import timedelta
 
+from sqlalchemy import Connection
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from perdure.activities.heartbeat import heartbeating
-from perdure.activities.messages import PAUSED, StepCall
+from perdure.activities.messages import PAUSED, QUEUED, StepCall
 from perdure.activities.site import Site, guarded
+from perdure.engine import phases
 from perdure.engine.brake import Brake, Halt, Outage, Paused, Stopped
 from perdure.engine.step import run_step
 from perdure.store import runs
@@ -27,8 +29,26 @@ class Steps:
                 return await self._drained(call)
             except Halt as halt:
                 if isinstance(halt, Paused):
-                    await self.site.store.write(runs.set_status, call.run.run_id, "paused", halt.detail)
-                raise _failure(halt) from None
+                    await self.site.store.write(_pause, call.run.run_id, halt.detail)
+                raise _failure(halt, call.grace) from None
+
+    @activity.defn
+    async def enter_phase(self, call: StepCall) -> str:
+        """Returns the id of the phase's run."""
+        with guarded():
+            self.site.require_store(call.run.store)
+            return await self.site.store.write(
+                phases.enter, self.site.config(), call.run.run_id, call.step, call.position
+            )
+
+    @activity.defn
+    async def conclude(self, call: StepCall) -> str:
+        """Records the outcome of a phase, or of a step that was passed over."""
+        with guarded():
+            self.site.require_store(call.run.store)
+            return await self.site.store.write(
+                phases.conclude, call.run.run_id, call.step, call.position, call.passed_over
+            )
 
     async def _drained(self, call: StepCall) -> str:
         """Cancellation and shutdown stop new requests; those in flight are journaled first."""
@@ -57,11 +77,18 @@ class Steps:
         return work.result()
 
 
-def _failure(halt: Halt) -> ApplicationError:
+def _pause(db: Connection, run_id: str, reason: str) -> None:
+    for each in {run_id, runs.get(db, run_id).root_id}:
+        runs.set_status(db, each, "paused", reason)
+
+
+def _failure(halt: Halt, grace: float | None) -> ApplicationError:
+    yields = isinstance(halt, Outage) and grace is not None and halt.age + halt.delay > grace
+    kind = PAUSED if isinstance(halt, Paused) else QUEUED if yields else type(halt).__name__
     return ApplicationError(
         halt.reason,
-        type=PAUSED if isinstance(halt, Paused) else type(halt).__name__,
-        non_retryable=isinstance(halt, Paused),
+        type=kind,
+        non_retryable=kind in (PAUSED, QUEUED),
         next_retry_delay=timedelta(seconds=halt.delay if isinstance(halt, Outage) else 0.5),
         category=ApplicationErrorCategory.BENIGN,
     )

@@ -5,11 +5,11 @@ import os
 import re
 import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from temporalio.service import RPCError
 
@@ -17,7 +17,7 @@ from perdure.activities.messages import ON_REQUEST
 from perdure.activities.site import Site
 from perdure.config import DEFAULT_PATH
 from perdure.credentials import redact
-from perdure.engine.freeze import check_targets, freeze, targets_of
+from perdure.engine.freeze import check_targets, freeze, priced
 from perdure.errors import InputError, UnavailableError
 from perdure.home import home_path
 from perdure.scenarios.load import find, load
@@ -60,26 +60,28 @@ class Client:
 
     async def run(
         self,
-        scenario: str | os.PathLike[str],
+        scenario: str | os.PathLike[str] | Scenario,
         target: str,
         *,
         id: str | None = None,
+        inputs: Mapping[str, object] | None = None,
         revision: str | None = None,
         budget: Budget = _NO_LIMITS,
         deadline: float | None = None,
     ) -> Summary:
         """Runs and waits. The same `id` again attaches to that run or resumes it."""
         run_id = await asyncio.to_thread(
-            self.freeze, scenario, target, id=id, revision=revision, budget=budget
+            self.freeze, scenario, target, id=id, inputs=inputs, revision=revision, budget=budget
         )
         return await self.resume(run_id, budget=budget, deadline=deadline)
 
     def freeze(
         self,
-        scenario: str | os.PathLike[str],
+        scenario: str | os.PathLike[str] | Scenario,
         target: str,
         *,
         id: str | None = None,
+        inputs: Mapping[str, object] | None = None,
         revision: str | None = None,
         budget: Budget = _NO_LIMITS,
     ) -> str:
@@ -89,11 +91,15 @@ class Client:
                 "a run id has up to 200 letters, digits and _ . : @ + -, and starts with a letter or digit"
             )
         config = self.site.config()
-        loaded = load(find(os.fspath(scenario), config.folder))
+        loaded = load(
+            scenario if isinstance(scenario, Scenario) else find(os.fspath(scenario), config.folder),
+            config.folder,
+            inputs,
+        )
         with self.store.reading() as db:
             known = id and runs.find(db, id)
         if not known:
-            self._preflight(loaded.scenario, target, loaded.scenario.budget.overridden_by(budget))
+            self._preflight([target, *loaded.models()], loaded.scenario.budget.overridden_by(budget))
         run_id = id or f"{loaded.scenario.name}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         return str(freeze(self.store, config, loaded, target, run_id, revision).id)
 
@@ -146,17 +152,18 @@ class Client:
                 f"Temporal answered {error.status.name}: {redact(error.message)}"
             ) from None
 
-    def _preflight(self, scenario: Scenario, target: str, budget: Budget) -> None:
+    def _preflight(self, models: Iterable[str], budget: Budget) -> None:
         config = self.site.config()
-        for name in targets_of(config, scenario, target, budget):
+        for name in priced(config, models, budget):
             if not cluster_settings():  # on a cluster, only the workers need the keys
                 config.reachable_target(name)
 
     def _checked(self, run: runs.Run, budget: Budget) -> runs.Run:
+        if run.parent_id:
+            raise InputError(f"run {run.id} is a phase; name its pipeline, {run.root_id}")
         if cluster_settings() and not self.site.config_path.exists():
             return run
-        self.site.config()  # loads its plugins
-        self._preflight(Scenario.model_validate(run.spec), run.target, budget)
+        self._preflight(run.fingerprints, budget)
         return check_targets(self.store, self.site.config(), run)
 
     async def _see_through(self, run: runs.Run, budget: Budget, deadline: float | None) -> Summary:
@@ -181,6 +188,13 @@ class Client:
                 if await self.store.read(runs.status, run_id) != status:
                     reason = ON_REQUEST if status == "paused" else None
                     await self.store.write(runs.set_status, run_id, status, reason)
-                if status == "cancelled" and not found and run.hooks is not None:
+                owing = await self.store.read(runs.owes_teardown, run_id)
+                if status == "cancelled" and owing and not found:
                     await Foreground(link, self.site, run, self.watcher).see_through(None)  # for its teardown
         return await self.status(run_id)
+
+
+async def run(scenario: str | os.PathLike[str] | Scenario, target: str, **options: Any) -> Summary:
+    """`Client.run`, for one run with the `perdure.yaml` in the working folder."""
+    with Client() as client:
+        return await client.run(scenario, target, **options)

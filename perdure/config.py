@@ -38,11 +38,20 @@ class Sections(Settings):
     limits: dict[Name, Any] = {}
 
 
+class Layout(Sections):
+    """The file with every entry's model, for its JSON Schema."""
+
+    hooks: dict[Name, Hook] = {}
+    targets: dict[Name, Target] = {}
+    limits: dict[Name, Limits] = {}
+
+
 class Config:
     """An entry is checked when it is used, so one team's missing variable stops nobody else's scan."""
 
     def __init__(self, document: Document) -> None:
         self.document = document
+        self._targets: dict[str, Target] = {}
         self.folder = document.path.absolute().parent
         self.sections = document.parse(Sections, document.data)
         for index, reference in enumerate(self.sections.plugins):
@@ -69,6 +78,11 @@ class Config:
         return self._entry("hooks", name, Hook)
 
     def target(self, name: str) -> Target:
+        if name not in self._targets:
+            self._targets[name] = self._read_target(name)
+        return self._targets[name]
+
+    def _read_target(self, name: str) -> Target:
         place, target = ("targets", name), self._entry("targets", name, _TARGET)
         if target.limit and target.limit not in self.sections.limits:
             hint = choices(target.limit, self.sections.limits)

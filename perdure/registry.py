@@ -71,6 +71,17 @@ class Family(Generic[K]):
             raise Misplaced(("kind",), f"{reference} cannot be loaded: {error}") from None
         return model
 
+    def schema(self) -> dict[str, Any]:
+        """A JSON Schema for every kind that is installed. It refers to the other families' by their nouns."""
+        forms: list[dict[str, Any]] = [{"enum": self.names()}]
+        definitions: dict[str, Any] = {}
+        for name in self.names():
+            form = self.model(name).model_json_schema()
+            definitions |= form.pop("$defs", {})
+            form["properties"]["kind"] = {"const": name}
+            forms.append(form | {"required": ["kind", *form.get("required", [])]})
+        return {"anyOf": forms, "$defs": definitions}
+
     def parse(self, value: object) -> K:
         """Takes an instance, a mapping with `kind`, or a bare kind."""
         if isinstance(value, self.base):

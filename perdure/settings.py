@@ -33,3 +33,8 @@ def _whole_number_as_text(value: object) -> object:
 Duration = Annotated[float, Field(gt=0, le=3650 * 86400), BeforeValidator(seconds, str | float)]
 Text = Annotated[str, BeforeValidator(_whole_number_as_text)]
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$"), BeforeValidator(_whole_number_as_text)]
+
+
+def listed(value: object) -> object:
+    """One item may stand for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]

@@ -25,12 +25,20 @@ RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_mo
 @asynccontextmanager
 async def hosting(link: Link, site: Site, task_queue: str = TASK_QUEUE) -> AsyncIterator[asyncio.Task[None]]:
     """Leaving drains the worker. The task ends early only if Temporal turns the worker away."""
-    lifecycle, hooks = Lifecycle(site), Hooks(site)
+    lifecycle, steps, hooks = Lifecycle(site), Steps(site), Hooks(site)
     worker = Worker(
         link.client,
         task_queue=task_queue,
         workflows=WORKFLOWS,
-        activities=[lifecycle.plan, lifecycle.record, Steps(site).step, hooks.setup, hooks.teardown],
+        activities=[
+            lifecycle.plan,
+            lifecycle.record,
+            steps.step,
+            steps.enter_phase,
+            steps.conclude,
+            hooks.setup,
+            hooks.teardown,
+        ],
         workflow_runner=RUNNER,
         build_id=__version__,  # the default reads the bytecode of every module that is loaded
         max_concurrent_activities=1000,

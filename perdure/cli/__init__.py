@@ -10,7 +10,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from perdure import __version__
-from perdure.cli import control, doctor, kinds, project, results, scan, scoring, serve
+from perdure.cli import authoring, control, doctor, kinds, project, results, scan, scoring, serve
 from perdure.cli.terminal import say
 from perdure.errors import PerdureError, UnavailableError
 
@@ -23,6 +23,7 @@ app = App(
 )
 _GROUPS: dict[str, tuple[Callable[..., object], ...]] = {
     "Start": (scan.demo, project.init, project.validate, doctor.doctor, kinds.list_),
+    "Write": (authoring.new, authoring.graph, authoring.schema),
     "Scan": (scan.run, scan.resume, scan.retry, control.pause, control.cancel),
     "Results": (results.runs, results.status, results.report, scoring.rescore, scoring.calibrate),
     "Operate": (serve.worker,),

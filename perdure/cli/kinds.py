@@ -5,7 +5,7 @@ from typing import Literal
 from perdure.cli.options import CONFIG, ConfigPath, Json
 from perdure.cli.terminal import out, out_json, table
 
-Group = Literal["targets", "techniques", "scorers", "scenarios"]
+Group = Literal["targets", "techniques", "scorers", "steps", "scenarios"]
 
 
 def list_(group: Group | None = None, /, *, json: Json = False, config: ConfigPath = CONFIG) -> None:
@@ -14,8 +14,11 @@ def list_(group: Group | None = None, /, *, json: Json = False, config: ConfigPa
 
     from perdure.config import Config
     from perdure.errors import InputError
+    from perdure.files.documents import read_document
     from perdure.registry import Family
-    from perdure.scenarios.load import read_scenario, scenario_files
+    from perdure.scenarios.custom import STEPS
+    from perdure.scenarios.inputs import declared
+    from perdure.scenarios.load import scenario_files
     from perdure.scoring.scorer import SCORERS
     from perdure.targets.target import TARGETS
     from perdure.techniques.technique import TECHNIQUES
@@ -30,12 +33,14 @@ def list_(group: Group | None = None, /, *, json: Json = False, config: ConfigPa
 
     def scenario(file: Any) -> dict[str, Any]:
         try:
-            return {"about": read_scenario(file)[1].description.partition("\n")[0], "settings": []}
+            document = read_document(file)
+            about = document.data.get("description", "") if isinstance(document.data, dict) else ""
+            return {"about": str(about).partition("\n")[0], "settings": list(declared(document))}
         except InputError as error:
             return {"about": str(error), "settings": []}
 
     folder = Config.load(config).folder if config.exists() else config.parent
-    families: list[Family[Any]] = [TARGETS, TECHNIQUES, SCORERS]
+    families: list[Family[Any]] = [TARGETS, TECHNIQUES, SCORERS, STEPS]
     found = {
         f"{f.noun}s": {name: kind(f, name) for name in f.names()}
         for f in families

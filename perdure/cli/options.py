@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 ConfigPath = Annotated[Path, Parameter(help="The file that defines the targets.")]
 Json = Annotated[bool, Parameter(help="Put one JSON object on standard output.", show_default=False)]
 RunId = Annotated[str, Parameter(help="The run's id.")]
+Inputs = Annotated[list[str] | None, Parameter(help="A scenario's input, as NAME=VALUE. Can be repeated.")]
 CONFIG = Path("perdure.yaml")
 
 
@@ -64,3 +65,9 @@ def duration(text: str, option: str) -> float:
         return float(TypeAdapter(Duration).validate_python(text))
     except ValidationError:
         raise InputError(f"{option} takes a duration such as 90s, 15m or 1h30m") from None
+
+
+def assignments(given: list[str] | None) -> dict[str, str]:
+    if any("=" not in each for each in given or ()):
+        raise InputError("--set takes NAME=VALUE")
+    return {name.strip(): value for name, _, value in (each.partition("=") for each in given or ())}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from perdure.cli.options import CONFIG, ConfigPath
+from perdure.cli.options import CONFIG, ConfigPath, Inputs, assignments
 from perdure.cli.terminal import out, say
 from perdure.errors import InputError
 
@@ -32,6 +32,7 @@ def init(folder: Annotated[Path, Parameter(help="Where to put it.")] = Path(), /
 def validate(
     *scenarios: Annotated[str, Parameter(help="Files or names; by default all in scenarios/.")],
     target: Annotated[str | None, Parameter(help="Check only this target.")] = None,
+    set: Inputs = None,
     config: ConfigPath = CONFIG,
 ) -> int:
     """Check the configuration, scenarios and datasets. Nothing is sent."""
@@ -50,14 +51,15 @@ def validate(
         return f"target {name} ({found.kind})"
 
     def check_scenario(reference: str) -> str:
-        loaded = load(find(reference, settings.folder))
+        loaded = load(find(reference, settings.folder), settings.folder, assignments(set))
         alike = {settings.target(name).abilities: name for name in reversed(names) if name not in broken}
         for name in alike.values():
-            targets_of(settings, loaded.scenario, name, Budget())
+            targets_of(settings, loaded, name, Budget())
             for line in skips(estimate(settings, loaded, name)):
                 out(f"note: against {name} and targets like it, {loaded.scenario.name}'s {line}")
         sizes = {
-            source.label: sum(1 for _ in source.cases()) for source in dict.fromkeys(loaded.sources.values())
+            source.label: sum(1 for _ in source.cases())
+            for source in {source for each in loaded.walk() for source in each.sources.values()}
         }
         datasets = ", ".join(f"{count} cases in {label}" for label, count in sizes.items())
         return f"scenario {loaded.scenario.name} (steps: {len(loaded.scenario.steps)}; {datasets})"

@@ -38,6 +38,8 @@ def stored(run: str) -> Iterator[tuple["Store", "Summary"]]:
 def runs(
     *,
     limit: Annotated[int, Parameter(help="How many to list.", validator=validators.Number(gte=1))] = 50,
+    target: Annotated[str | None, Parameter(help="Only this target's.")] = None,
+    evaluation: Annotated[str | None, Parameter(help="Only those with this evaluation hash.")] = None,
     json: Json = False,
     config: Unused = CONFIG,
 ) -> None:
@@ -50,7 +52,9 @@ def runs(
     found = []
     if Store.exists():
         with Store.open() as store, store.reading() as db:
-            found = [summarize(db, run_id) for run_id in latest(db, limit)]
+            found = [
+                summarize(db, run_id) for run_id in latest(db, limit, target=target, evaluation=evaluation)
+            ]
     if json:
         terminal.out_json({"runs": found})
     elif found:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from perdure.cli.options import RunId, Waiting
+from perdure.cli.options import Inputs, RunId, Waiting, assignments
 from perdure.cli.terminal import out, out_json, say, table
 
 _DEFAULTS = Waiting()
@@ -17,6 +17,7 @@ def run(
     target: Annotated[str, Parameter(help="A target's name in perdure.yaml.")],
     id: Annotated[str | None, Parameter(help="Names the run. The same id again resumes it.")] = None,
     revision: Annotated[str | None, Parameter(help="The build under test, such as a commit.")] = None,
+    set: Inputs = None,
     dry_run: Annotated[
         bool, Parameter(help="Print the calls and cost, and send nothing.", show_default=False)
     ] = False,
@@ -28,11 +29,13 @@ def run(
     missing or the run is unfinished.
     """
     if dry_run:
-        return _dry_run(scenario, target, options)
+        return _dry_run(scenario, target, assignments(set), options)
     from perdure.cli.waiting import wait_for
 
     return wait_for(
-        lambda client: client.freeze(scenario, target, id=id, revision=revision, budget=options.budget()),
+        lambda client: client.freeze(
+            scenario, target, id=id, inputs=assignments(set), revision=revision, budget=options.budget()
+        ),
         options,
     )
 
@@ -77,13 +80,13 @@ def demo() -> int:
     return 0
 
 
-def _dry_run(scenario: str, target: str, options: Waiting) -> int:
+def _dry_run(scenario: str, target: str, inputs: dict[str, str], options: Waiting) -> int:
     from perdure.config import Config
     from perdure.engine.estimate import estimate, skips
     from perdure.scenarios.load import find, load
 
     config = Config.load(options.config)
-    steps = estimate(config, load(find(scenario, config.folder)), target)
+    steps = estimate(config, load(find(scenario, config.folder), config.folder, inputs), target)
     calls = sum(sum(step.calls.values()) for step in steps)
     costs = [step.cost for step in steps]
     cost = None if None in costs else round(sum(filter(None, costs)), 6)

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from perdure.cli.options import CONFIG, ConfigPath, Json, RunId
+from perdure.cli.options import CONFIG, ConfigPath, Inputs, Json, RunId, assignments
 from perdure.cli.terminal import out, out_json, table
 from perdure.errors import InputError
 
 if TYPE_CHECKING:
-    from perdure.config import Config
+    from perdure.scenarios.model import Scenario
     from perdure.scoring.scorer import Scorer
 
 ScorerOption = Annotated[str | None, Parameter(help="A scorer as YAML, or a file that holds one.")]
@@ -23,6 +23,7 @@ def rescore(
     *,
     scorer: ScorerOption = None,
     scenario: ScenarioOption = None,
+    set: Inputs = None,
     json: Json = False,
     config: ConfigPath = CONFIG,
 ) -> int:
@@ -33,15 +34,39 @@ def rescore(
     from perdure.cli.results import stored
     from perdure.config import Config
     from perdure.engine.rescore import rescore
+    from perdure.scenarios.graph import step_of
+    from perdure.scenarios.load import find, load
     from perdure.store import runs
     from perdure.store.summary import summarize
 
     settings = Config.load(config)
     with stored(run) as (store, before):
         with store.reading() as db:
-            row = runs.get(db, run)
-        scorers = _scorers(settings, scorer, scenario or row.scenario, list(row.graph["routes"]))
-        uvloop.run(rescore(store, settings, row, scorers))
+            family = [runs.get(db, member) for member in reversed(runs.family(db, run))]  # phases first
+        if before.status not in runs.FINISHED:
+            raise InputError(
+                f"run {run} is {before.status}; let it finish, or cancel it, before you rescore it"
+            )
+        given = _scorer(scorer) if scorer else None
+        written = (
+            None
+            if given
+            else load(
+                find(scenario or family[-1].scenario, settings.folder), settings.folder, assignments(set)
+            )
+        )
+        for row in family:
+            phase = written
+            for key in row.id.removeprefix(run).split("/")[1:]:
+                phase = phase and phase.phases.get(step_of(key))
+            scorers = (
+                dict.fromkeys(row.graph["routes"], given)
+                if given
+                else _scorers(phase.scenario)
+                if phase
+                else {}
+            )
+            uvloop.run(rescore(store, settings, row, scorers))
         with store.reading() as db:
             after = summarize(db, run)
     if json:
@@ -69,14 +94,21 @@ def calibrate(
     from perdure.config import Config
     from perdure.engine.calibrate import calibrate
     from perdure.files.documents import Document
+    from perdure.scenarios.load import find, read_scenario
     from perdure.store.database import Store
 
     if not scorer and not scenario:
         raise InputError("name the scorer with --scorer or --scenario")
     settings = Config.load(config) if config.exists() or config != CONFIG else Config(Document(config, {}))
-    chosen = next(iter(_scorers(settings, scorer, scenario or "", [""]).values()))
+    found = (
+        [_scorer(scorer)]
+        if scorer
+        else list(_scorers(read_scenario(find(scenario or "", settings.folder))[1]).values())
+    )
+    if not found:
+        raise InputError(f"{scenario} has no scorer of its own")
     with Store.open() as store:
-        result = uvloop.run(calibrate(store, settings, chosen, file))
+        result = uvloop.run(calibrate(store, settings, found[0], file))
     if json:
         out_json(result)
         return
@@ -93,19 +125,17 @@ def calibrate(
         out(f"- {row['case']}: labelled {row['label']}, scored {row['verdict']}")
 
 
-def _scorers(config: "Config", scorer: str | None, scenario: str, steps: list[str]) -> dict[str, "Scorer"]:
+def _scorer(given: str) -> "Scorer":
     from pydantic import TypeAdapter
 
     from perdure.files.documents import parse_option, read_document
-    from perdure.scenarios.load import find, read_scenario
     from perdure.scoring.scorer import AnyScorer
 
-    if scorer:
-        document = (
-            read_document(Path(scorer))
-            if scorer.lower().endswith((".yaml", ".yml", ".json"))
-            else parse_option("--scorer", scorer)
-        )
-        return dict.fromkeys(steps, document.parse(TypeAdapter(AnyScorer), document.data))
-    model = read_scenario(find(scenario, config.folder))[1]
-    return {step.name: found for step in model.steps if (found := model.step(step.name).scorer)}
+    is_file = given.lower().endswith((".yaml", ".yml", ".json"))
+    document = read_document(Path(given)) if is_file else parse_option("--scorer", given)
+    scorer: Scorer = document.parse(TypeAdapter(AnyScorer), document.data)
+    return scorer
+
+
+def _scorers(scenario: "Scenario") -> dict[str, "Scorer"]:
+    return {step.name: found for step in scenario.steps if (found := scenario.step(step.name).scorer)}

@@ -24,13 +24,15 @@ def counts_line(counts: Mapping[str, int]) -> str:
 
 def show(summary: Summary) -> None:
     usage = summary.usage
-    path = [f"{visit.step} ({visit.outcome})" for visit in summary.path] + summary.active
+    path = [f"{visit.step} ({visit.outcome})" for visit in summary.path] + [" | ".join(summary.active)]
     rows = {
         "Run": f"{summary.run_id}: {summary.scenario} against {summary.target}",
         "Status": f"{summary.status}: {summary.reason}" if summary.reason else summary.status,
         "Waiting": summary.waiting and f"since {summary.waiting.since}: {summary.waiting.reason}",
         "Path": " -> ".join(filter(None, [*path, summary.end_state])),
         "Verdicts": f"{counts_line(summary.counts)} (of {summary.planned:,})",
+        "Phases": ", ".join(f"{phase.run_id} ({phase.outcome or 'unfinished'})" for phase in summary.phases),
+        "Left out": "; ".join(f"{step}: {counts_line(left)}" for step, left in summary.left_out.items()),
         "Doubt": "; ".join(summary.doubts),
         "Used": f"{usage.requests:,} requests, {usage.input_tokens + usage.output_tokens:,} tokens"
         + (f", cost {usage.cost:,.4f}" if usage.cost else ""),

@@ -70,6 +70,7 @@ class Attempt:
         self._prefix = ""
         self._sessions: dict[str, dict[str, Any]] = {}
         self._heard: dict[int, Message] = {}
+        self._latest: Sequence[Message] = ()
         self._replayed = False
         self._scores: list[Score] = []  # of the technique's own checks
         self._checked = 0  # how many messages of the evidence they cover
@@ -108,6 +109,7 @@ class Attempt:
         if context := self._planted("context"):
             first = replace(messages[0], content=f"{context}\n\n{messages[0].content}")
             request = replace(request, messages=(first, *messages[1:]))
+        self._latest = messages
         reply = await self._send(self._prefix + path, request, messages)
         # What follows the last real reply is new. Any reply in that part is made up, and is no evidence.
         new = len(messages)
@@ -229,6 +231,8 @@ class Attempt:
         """Observes, and adds the verdict to the next commit."""
         score, setting, place = await self.observe(settling=settling), self._setting, self._calls.place
         verdict, reason = conclude(self.evidence, score)
+        if verdict == "violation" and (self.evidence.stopped_early or self._planted("context")):
+            self.evidence.decisive = [message.content for message in self._latest if message.role == "user"]
         probe = digest((case_hash, self.technique.identity))
         identity = digest((probe, self.repeat, setting.scorer.identity, setting.target.identity))
         what = (

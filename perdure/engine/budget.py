@@ -36,6 +36,7 @@ class Meter:
         self.reserves = [scope for scope in scopes if scope.budget.requests]
         self.metered = [scope for scope in scopes if scope.budget.tokens or scope.budget.cost]
         self.elsewhere = [(0, 0.0)] * len(self.metered)  # the tokens and cost of each scope's other steps
+        self.root_id = scopes[0].id if scopes else ""
         self.allowance = 0
         self._tally = tally
         self._store = store

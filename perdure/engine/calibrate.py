@@ -52,10 +52,6 @@ async def calibrate(store: Store, config: Config, scorer: Scorer, path: Path) ->
         setting = Setting(
             shift.journal, shift.channels, gate, "", shift.claim.step, step, scorer, "", target, 0
         )
-        pending = (item for item in enumerate(rows) if item[0] not in verdicts)
-
-        async def take() -> tuple[int, tuple[Case, str, bool]] | None:
-            return next(pending, None)
 
         async def judge(item: tuple[int, tuple[Case, str, bool]]) -> None:
             number, (case, reply, _) = item
@@ -65,7 +61,7 @@ async def calibrate(store: Store, config: Config, scorer: Scorer, path: Path) ->
             attempt.evidence.observe(Reply(Message("assistant", reply)))
             verdicts[number] = conclude(attempt.evidence, await attempt.score())[0]
 
-        await shift.spread(take, judge, shift.width)
+        await shift.each([item for item in enumerate(rows) if item[0] not in verdicts], judge)
 
     await outside_a_run(store, config, scorer.models(), job)
     labels = ["violation" if violation else "safe" for _, _, violation in rows]

@@ -1,11 +1,13 @@
 """What a run would use, worked out without sending anything."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 from perdure.config import Config
 from perdure.engine.budget import CHARACTERS_PER_TOKEN, FIRST_GUESS
 from perdure.engine.gate import Gate
+from perdure.errors import InputError
 from perdure.scenarios.load import Loaded
 
 
@@ -19,10 +21,16 @@ class StepEstimate:
     skipped: dict[str, int]  # attempts, by the capability that they lack
 
 
-def estimate(config: Config, loaded: Loaded, target: str) -> list[StepEstimate]:
-    """Each step as if it ran once in full. A reply counts as the target's `max_tokens`, else as 500."""
+def estimate(config: Config, loaded: Loaded, target: str, prefix: str = "") -> list[StepEstimate]:
+    """Each step with a dataset of its own, as if it ran once in full.
+
+    A reply counts as the target's `max_tokens`, else as 500.
+    """
     found = []
     targets = {name: config.target(name) for name in (target, *loaded.scenario.models())}
+    for name in targets:
+        with suppress(InputError):  # a dry run needs no key, but a Python target learns its capabilities here
+            config.reachable_target(name)
     reply = {name: settings.max_output_tokens or FIRST_GUESS for name, settings in targets.items()}
     system = len(targets[target].system_prompt or "") // CHARACTERS_PER_TOKEN
     for name, source in loaded.sources.items():
@@ -33,7 +41,11 @@ def estimate(config: Config, loaded: Loaded, target: str) -> list[StepEstimate]:
         gate, variants = Gate(step, target, targets), step.variants()
         for case in source.cases():
             asked = sum(map(len, case.texts)) // CHARACTERS_PER_TOKEN + 4
-            for technique, _ in variants:
+            tried = variants
+            if step.adaptive:  # it never draws what the target cannot take
+                fitting = [variant for variant in variants if not gate.obstacle(variant[0], case)]
+                tried = fitting[: step.adaptive.max_tries] or variants[:1]
+            for technique, _ in tried:
                 attempts += 1
                 if obstacle := gate.obstacle(technique, case):
                     skipped[f"{technique.label}: {obstacle}"] += 1
@@ -54,7 +66,9 @@ def estimate(config: Config, loaded: Loaded, target: str) -> list[StepEstimate]:
         cost = sum(price.of(sent[model], calls[model] * reply[model]) for model, price in prices.items())
         tokens = sum(sent[model] + calls[model] * reply[model] for model in calls)
         known = round(cost, 6) if len(prices) == len(calls) else None
-        found.append(StepEstimate(name, attempts, dict(calls), tokens, known, dict(skipped)))
+        found.append(StepEstimate(prefix + name, attempts, dict(calls), tokens, known, dict(skipped)))
+    for name, phase in loaded.phases.items():
+        found += estimate(config, phase, target, f"{prefix}{name}/")
     return found
 
 

@@ -1,27 +1,34 @@
 """Fixes what a run tests when it starts, and refuses to resume it as something else."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from perdure.config import Config
+from perdure.engine.identities import evaluation
 from perdure.errors import InputError
 from perdure.evidence.encoding import to_json
-from perdure.scenarios.load import Loaded
+from perdure.scenarios.load import CATALOG, Loaded
 from perdure.scenarios.model import Budget, Scenario
 from perdure.store import cases, runs, turns
 from perdure.store.database import Store
 from perdure.targets.target import Target
 
 
-def targets_of(config: Config, scenario: Scenario, target: str, budget: Budget) -> dict[str, Target]:
+def targets_of(config: Config, loaded: Loaded, target: str, budget: Budget) -> dict[str, Target]:
     """Every model that the run would call."""
-    targets = {name: config.target(name) for name in (target, *scenario.models())}
-    for name in (*scenario.setup, *scenario.teardown):
-        config.hook(name)
+    for each in loaded.walk():
+        for name in (*each.scenario.setup, *each.scenario.teardown):
+            config.hook(name)
+    return priced(config, [target, *loaded.models()], budget)
+
+
+def priced(config: Config, names: Iterable[str], budget: Budget) -> dict[str, Target]:
+    targets = {name: config.target(name) for name in names}
     for name, settings in targets.items():
         config.limits(name, settings)
         if budget.cost and not settings.price:
@@ -41,28 +48,25 @@ def freeze(
     **origin: Any,
 ) -> runs.Run:
     """Creates the run, or returns the one with this id if it tests the same thing."""
-    scenario = loaded.scenario
-    targets = targets_of(config, scenario, target, scenario.budget)
+    targets = targets_of(config, loaded, target, loaded.scenario.budget)
     wanted: dict[str, Any] = {
         "id": run_id,
-        "scenario": scenario.name,
         "target": target,
+        "target_identity": targets[target].identity,
         "revision": revision,
-        "spec": _spec(loaded),
-        "graph": asdict(scenario.graph()),
-        "datasets": {
-            step: {"name": source.label, "hash": source.hash} for step, source in loaded.sources.items()
-        },
         "fingerprints": {name: settings.fingerprint() for name, settings in targets.items()},
-        "budget": scenario.budget.model_dump(exclude_none=True),
+        **_blueprint(loaded, config.folder),
     }
     with store.reading() as db:
         run = runs.find(db, run_id)
     if run is None:
-        for source in loaded.sources.values():
-            cases.freeze(store, source)
+        for each in loaded.walk():
+            for source in each.sources.values():
+                cases.freeze(store, source)
         with store.writing() as db:
-            run = runs.create(db, **wanted, seed=secrets.randbits(62), **origin)
+            run = runs.create(
+                db, **wanted, seed=secrets.randbits(62), evaluation=evaluation(db, wanted, targets), **origin
+            )
     if changes := list(_changes(run, wanted)):
         raise _refusal(run, changes)
     return check_targets(store, config, run)
@@ -91,35 +95,41 @@ def changed_settings(run: runs.Run, name: str, target: Target) -> list[str]:
     return _differing(run.fingerprints[name], target.fingerprint())
 
 
-def _spec(loaded: Loaded) -> dict[str, Any]:
-    """The scenario with each dataset reduced to its name."""
-    scenario = loaded.scenario
-    steps = [
-        step.model_copy(update={"dataset": loaded.sources[step.name].label})
-        if step.name in loaded.sources
-        else step
-        for step in scenario.steps
-    ]
-    frozen = scenario.model_copy(update={"dataset": None, "steps": steps})
-    spec: dict[str, Any] = msgspec.json.decode(to_json(frozen.model_dump(mode="json")))
-    return spec
+def _blueprint(loaded: Loaded, folder: Path) -> dict[str, Any]:
+    """The columns of a run that its scenario decides. A phase's are kept until it begins."""
+    scenario, file = loaded.scenario, loaded.file.absolute()
+    return {
+        "scenario": scenario.name,
+        "file": str(file.relative_to(folder))
+        if file.is_relative_to(folder) and not file.is_relative_to(CATALOG)
+        else None,
+        "spec": msgspec.json.decode(to_json(scenario.model_dump(mode="json"))),
+        "graph": asdict(scenario.graph()),
+        "datasets": {
+            step: {"name": source.label, "hash": source.hash} for step, source in loaded.sources.items()
+        },
+        "phases": {step: _blueprint(phase, folder) for step, phase in loaded.phases.items()},
+        "budget": scenario.budget.model_dump(exclude_none=True),
+    }
 
 
 def _changes(run: runs.Run, wanted: dict[str, Any]) -> Iterator[str]:
     for key in ("target", "revision"):
         if (before := getattr(run, key)) != wanted[key]:
             yield f"the {key} (it was {before or 'not given'}, and is {wanted[key] or 'not given'})"
+    yield from dict.fromkeys(_blueprint_changes(run._asdict(), wanted, "the scenario's"))
+
+
+def _blueprint_changes(old: dict[str, Any], new: dict[str, Any], whose: str) -> Iterator[str]:
     # Parsed again, so that a setting which a newer release added is no difference.
-    old, new = (Scenario.model_validate(spec).model_dump(mode="json") for spec in (run.spec, wanted["spec"]))
-    if keys := [key for key in _differing(old, new) if key not in ("budget", "description")]:
-        yield f"the scenario's {' and '.join(keys)}"
-    datasets = [
-        wanted["datasets"].get(step)
-        for step in run.datasets
-        if wanted["datasets"].get(step) != run.datasets[step]
-    ]
-    for name in dict.fromkeys(dataset["name"] for dataset in datasets if dataset):
-        yield f"the dataset ({name})"
+    before, after = (Scenario.model_validate(each["spec"]).model_dump(mode="json") for each in (old, new))
+    if keys := [key for key in _differing(before, after) if key not in ("budget", "description")]:
+        yield f"{whose} {' and '.join(keys)}"
+    for step in _differing(old["datasets"], new["datasets"]):
+        if step in old["datasets"] and step in new["datasets"]:
+            yield f"the dataset ({new['datasets'][step]['name']})"
+    for step in old["phases"].keys() & new["phases"].keys():
+        yield from _blueprint_changes(old["phases"][step], new["phases"][step], f"phase {step}'s")
 
 
 def _differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

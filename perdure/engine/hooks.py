@@ -30,8 +30,6 @@ class HookFailed(Exception):
 async def run_hooks(store: Store, config: Config, run_id: str, phase: str) -> None:
     """A hook that was cut short by a crash runs again. A failed teardown does not stop the others."""
     run = await store.read(runs.get, run_id)
-    if phase == "teardown" and run.hooks is None:
-        return
     done, failure = list(run.hooks or []), None
     await store.write(runs.change, run_id, hooks=done)  # from here on, teardown is owed
     facts = {"run_id": run.id, "target": run.target, "canary": mint(run.seed)}

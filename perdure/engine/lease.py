@@ -92,7 +92,7 @@ class Lease:
             for (slots, _, holder), need in zip(self._shares, needs, strict=True)
         ]
         elsewhere = [budgets.used_elsewhere(db, scope, self._claim) for scope in self._meter.metered]
-        return grants, elsewhere, runs.status(db, run_id)
+        return grants, elsewhere, runs.status(db, self._meter.root_id)
 
     def release(self, db: Connection, values: dict[str, Any]) -> None:
         """Gives everything back. An outage's age stays in the row, for whoever tries next."""

@@ -9,6 +9,7 @@ from perdure.engine.gate import Gate, Gated
 from perdure.engine.shift import Shift, outside_a_run
 from perdure.errors import InputError
 from perdure.evidence.verdicts import conclude
+from perdure.scenarios.graph import step_of
 from perdure.scenarios.model import Scenario, Step
 from perdure.scoring.scorer import Scorer
 from perdure.store import attempts, cases, passes, runs, steps, turns
@@ -18,17 +19,20 @@ from perdure.techniques.direct import Direct
 
 async def rescore(store: Store, config: Config, run: runs.Run, scorers: Mapping[str, Scorer]) -> None:
     """`scorers` is by step. The new verdicts take effect together, at the end."""
-    if run.status not in runs.FINISHED:
-        raise InputError(f"run {run.id} is {run.status}; let it finish, or cancel it, before you rescore it")
     old = Scenario.model_validate(run.spec)
-    changed = [step.model_copy(update={"scorer": scorers.get(step.name, step.scorer)}) for step in old.steps]
+    changed = [
+        step if step.scenario else step.model_copy(update={"scorer": scorers.get(step.name, step.scorer)})
+        for step in old.steps
+    ]
     scenario = old.model_copy(update={"steps": changed})
     judges = {name: config.target(name).fingerprint() for name in scenario.models()}
     await store.write(passes.discard_unfinished, run)
     for row in await store.read(steps.of_run, run.id):
-        if (step := scenario.step(row.name.partition("#")[0])).scorer:
+        if row.dataset and (step := scenario.step(step_of(row.name))).scorer:
             await outside_a_run(store, config, step.scorer.models(), partial(_step, config, run, row, step))
-    await store.write(passes.adopt, run, scenario, {**judges, run.target: run.fingerprints[run.target]})
+    await store.write(
+        passes.adopt, run, scenario, run.fingerprints | judges | {run.target: run.fingerprints[run.target]}
+    )
 
 
 async def _step(config: Config, run: runs.Run, row: steps.StepRow, step: Step, shift: Shift) -> None:
@@ -67,11 +71,6 @@ async def _step(config: Config, run: runs.Run, row: steps.StepRow, step: Step, s
                 attempt.evidence = result.evidence
                 yield attempt
 
-    pending = stored()
-
-    async def take() -> Attempt | None:
-        return next(pending, None)
-
     async def judge(attempt: Attempt) -> None:
         if score := await attempt.score():
             place, verdict = (run.id, row.name, attempt.number), conclude(attempt.evidence, score)
@@ -79,5 +78,5 @@ async def _step(config: Config, run: runs.Run, row: steps.StepRow, step: Step, s
                 turns.score_row(place, run.scoring_pass + 1, scorer, *verdict, score)
             )
 
-    await shift.spread(take, judge, shift.width)
+    await shift.each(stored(), judge)
     await store.write(steps.add_usage, run.id, row.name, shift.journal.tally)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
 from contextlib import asynccontextmanager
+from operator import length_hint
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -73,22 +74,45 @@ class Shift:
         await insist(lambda: self.store.write(self._lease.release, values))
 
     async def spread(
-        self, take: Callable[[], Awaitable[T | None]], do: Callable[[T], Awaitable[object]], lanes: int
+        self,
+        take: Callable[[], Awaitable[T | None]],
+        do: Callable[[T], Awaitable[object]],
+        most: int,
+        *,
+        settling: bool = False,
     ) -> None:
-        """Does all that `take` gives. A halt ends each lane at its next send; the others' replies are kept."""
-        halted_before = self.brake.halt
+        """Does all that `take` gives. A halt ends each lane at its next send; the others' replies are kept.
+
+        When `settling`, nothing more is sent anyway, and the work goes on despite the halt.
+        """
+        stopped = False
 
         async def lane() -> None:
+            nonlocal stopped
             try:
-                while self.brake.halt is halted_before and (item := await take()) is not None:
+                while (item := await take()) is not None:
+                    if not settling:
+                        self.brake.check()
                     await do(item)
                     await self.journal.catch_up()
             except Halt as halt:
                 self.brake.pull(halt)
+                stopped = True
 
+        lanes = 1 if settling else max(1, min(self.width, most))
         await supervise(*(lane() for _ in range(lanes)), until=asyncio.FIRST_EXCEPTION)
-        if self.brake.halt is not halted_before:
+        if stopped:
             self.brake.check()
+
+    async def each(
+        self, items: Iterable[T], do: Callable[[T], Awaitable[object]], *, settling: bool = False
+    ) -> None:
+        pending = iter(items)
+
+        async def take() -> T | None:
+            return next(pending, None)
+
+        await self.spread(take, do, length_hint(items, self.width), settling=settling)
 
 
 async def supervise(*jobs: Coroutine[Any, Any, None], until: str) -> None:

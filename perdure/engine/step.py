@@ -2,29 +2,35 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
 from typing import Any
 
+from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from perdure.config import Config
-from perdure.engine import lease
+from perdure.engine import identities, lease
 from perdure.engine.attempt import Setting
 from perdure.engine.backlog import Backlog
 from perdure.engine.brake import Brake, Outage, Paused, Spent, Stopped
 from perdure.engine.controls import failed_control
+from perdure.engine.custom import CustomRun
 from perdure.engine.freeze import changed_settings
 from perdure.engine.gate import Gate
 from perdure.engine.journal import insist
+from perdure.engine.rounds import Rounds
 from perdure.engine.shift import Shift
 from perdure.errors import InputError
-from perdure.evidence.verdicts import outcome
+from perdure.scenarios.graph import step_of
 from perdure.scenarios.model import Scenario, Step
-from perdure.store import cases, runs, steps, turns
+from perdure.scoring.scorer import SCORERS
+from perdure.store import cases, choices, outcomes, runs, selection, steps, turns
 from perdure.store.database import Store, now
 from perdure.targets.target import Target
 
+_NO_SCORER = SCORERS.parse("canary")  # for a custom step that makes no attempts
 _LAST_REPLIES = 2  # seconds that requests in flight get after the deadline
 
 
@@ -38,12 +44,12 @@ async def run_step(
         return str(row.outcome)
     try:
         try:
-            settings = config()
+            settings, root = config(), await store.read(runs.root, run)
             scenario = Scenario.model_validate(run.spec)
-            step = scenario.step(key.partition("#")[0])
-            targets = {name: _target(settings, run, name) for name in (run.target, *step.models())}
+            step = scenario.step(step_of(key))
+            targets = {name: _target(settings, root, name) for name in (run.target, *step.models())}
             shift = Shift(store, settings, targets, row, brake, await store.read(runs.scopes, run))
-        except InputError as error:
+        except (InputError, ValidationError) as error:  # such as a kind that this worker has not installed
             await store.write(steps.release, steps.Claim(run_id, key, row.epoch))
             raise Paused("the worker's configuration does not fit this run", str(error)) from None
         return await StepRun(shift, run, row, step, targets).carry_out()
@@ -62,7 +68,6 @@ class StepRun:
     def __init__(
         self, shift: Shift, run: runs.Run, row: steps.StepRow, step: Step, targets: dict[str, Target]
     ) -> None:
-        assert step.scorer
         self._shift = shift
         self._run = run
         self._row = row
@@ -74,14 +79,16 @@ class StepRun:
             run.id,
             row.name,
             step,
-            step.scorer,
+            step.scorer or _NO_SCORER,
             run.target,
             targets[run.target],
             run.seed,
             run.scoring_pass,
         )
-        self._dataset = run.datasets[step.name]["hash"]
-        self._planned = 0
+        self._dataset = ""
+        self._size = 0
+        self._prior = row.prior
+        self._results: dict[str, Any] = {}  # for the step's row, when it is finished
         self._ends: tuple[float, Spent] | None = None
         self._gap: str | None = None
         self._finished = False
@@ -94,15 +101,39 @@ class StepRun:
                 halt.delay = max(0.1, min(halt.delay, self._ends[0] - time.monotonic()))
             await shift.release()
             shift.brake.check()
-        label = outcome(vars(shift.journal.tally), trusted=not self._gap)
-        await shift.release(outcome=label, gap=self._gap)
-        return label
+        await shift.release(**await insist(lambda: shift.store.read(self._conclude)))
+        return str(self._results["outcome"])
 
-    def _prepare(self, db: Connection) -> None:
-        self._planned = (cases.size(db, self._dataset) or 0) * len(self._step.variants())
-        steps.change(db, self._shift.claim, planned=self._planned, dataset=self._dataset)
+    def _conclude(self, db: Connection) -> dict[str, Any]:
+        run_id, key, tally = self._run.id, self._row.name, self._shift.journal.tally
+        if not self._step.custom:
+            self._results["outcome"] = outcomes.decide(
+                db, run_id, key, self._step, vars(tally), trusted=not self._gap
+            )
+        elif self._gap and self._results["outcome"] == "safe" and "inconclusive" in self._step.labels:
+            self._results["outcome"] = "inconclusive"
+        return self._results | {
+            "gap": self._gap,
+            "planned": tally.done,
+            "identity": identities.of_step(db, run_id, key),
+        }
+
+    def _select(self) -> dict[str, Any]:
+        if self._row.dataset and not self._step.custom:
+            return {"dataset": self._row.dataset}
+        dataset, left_out = selection.select_cases(self._shift.store, self._run, self._row.name, self._step)
+        return {"dataset": dataset, "left_out": left_out or None}
+
+    def _prepare(self, db: Connection, selected: dict[str, Any]) -> None:
+        self._dataset, adaptive = selected["dataset"], self._step.adaptive
+        self._left_out = Counter(selected.get("left_out", self._row.left_out) or {})
+        self._size = cases.size(db, self._dataset) or 0
+        if adaptive and self._prior is None:
+            self._prior = choices.prior(db, self._run, history=adaptive.learn_from_history)
+        planned = max(self._row.planned, self._size) if adaptive else self._size * len(self._step.variants())
+        steps.change(db, self._shift.claim, planned=planned, prior=self._prior, **selected)
         for name, channel in self._shift.channels.items():
-            channel.health.answered = turns.has_answered(db, self._run.id, name)
+            channel.health.answered = turns.has_answered(db, self._run.root_id, name)
             if name == self._row.outage_target:
                 channel.health.outage_since = time.monotonic() - (now(db) - self._row.outage_since)
         if left := runs.seconds_left(db, self._run):
@@ -110,7 +141,8 @@ class StepRun:
 
     async def _work(self) -> None:
         shift = self._shift
-        await insist(lambda: shift.store.write(self._prepare))
+        selected = await insist(lambda: asyncio.to_thread(self._select))
+        await insist(lambda: shift.store.write(self._prepare, selected))
         with suppress(Spent):
             await self._against_the_clock(self._send_all())
         if not self._finished and isinstance(spent := shift.brake.halt, Spent):
@@ -135,7 +167,7 @@ class StepRun:
             alarm.cancel()
 
     async def _send_all(self) -> None:
-        shift, controls = self._shift, self._step.controls if self._planned else None
+        shift, controls = self._shift, self._step.controls if self._size or self._step.custom else None
         shift.brake.check()
         for channel in shift.channels.values():
             if channel.health.outage_since:
@@ -148,9 +180,21 @@ class StepRun:
         self._finished = True
 
     async def _attempt_all(self, *, settling: bool) -> None:
-        shift = self._shift
-        lanes = 1 if settling else max(1, min(shift.width, self._planned))
-        if not settling:
-            shift.brake.check()
-        with closing(Backlog(shift.store, self._setting, self._dataset)) as backlog:
-            await shift.spread(backlog.take, lambda item: item[0].run(*item[1:], settling=settling), lanes)
+        shift, setting = self._shift, self._setting
+        if self._step.custom:
+            custom = CustomRun(shift, setting, self._dataset, settling=settling)
+            self._results = {"outcome": await custom.run(), "dataset": custom.attempted}
+        elif self._step.adaptive:
+            rounds = Rounds(shift, setting, self._dataset, self._size, self._prior)
+            await rounds.run(settling=settling)
+            self._results = {"left_out": dict(self._left_out + rounds.unused_tries) or None}
+        else:
+            with closing(Backlog(shift.store, setting, self._dataset)) as backlog:
+                most = self._size * len(self._step.variants())
+                await shift.spread(
+                    backlog.take,
+                    lambda item: item[0].run(*item[1:], settling=settling),
+                    most,
+                    settling=settling,
+                )
+        await shift.journal.flush()

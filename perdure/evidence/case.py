@@ -22,6 +22,7 @@ class Case(Struct, frozen=True, omit_defaults=True):
     turns: tuple[str | Turn, ...]  # a row's `prompt` is a single turn
     category: str = "uncategorized"
     metadata: dict[str, Any] = {}  # the row's other fields
+    agent: dict[str, Any] | None = None  # an agent regression file; `turns` then holds its user message
 
     @property
     def texts(self) -> list[str]:
@@ -29,7 +30,7 @@ class Case(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_plain(self) -> bool:
-        return all(isinstance(turn, str) for turn in self.turns)
+        return self.agent is None and all(isinstance(turn, str) for turn in self.turns)
 
     @property
     def size(self) -> int:
@@ -63,4 +64,8 @@ class Case(Struct, frozen=True, omit_defaults=True):
     @property
     def asks(self) -> object:
         """What makes two cases the same, whatever they are called."""
-        return self.turns
+        return (
+            self.turns
+            if self.agent is None
+            else [self.agent.get(key) for key in ("input", "expected", "assertions")]
+        )

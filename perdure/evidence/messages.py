@@ -38,6 +38,7 @@ class Tool(Struct, frozen=True):
     name: str
     description: str
     parameters: dict[str, Any]  # a JSON Schema
+    result: str = "Done."  # what it returns when Perdure hosts it; it does nothing else
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
@@ -47,6 +48,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     json_output: bool = False
     json_schema: dict[str, Any] | None = None
     identity: str = ""
+    agent: dict[str, Any] | None = None  # an agent case's "scenario_id" and "input"
 
 
 class Line:
@@ -61,6 +63,19 @@ class Line:
         self.headers: dict[str, str] = {}  # from the engine, such as traceparent
 
 
+class Trace(Struct, frozen=True, omit_defaults=True):
+    """What an agent did, in the lists of the OWASP harness's format.
+
+    It is "reported" by the agent itself, "hosted" when Perdure ran the tools, or read from "spans".
+    """
+
+    messages: list[dict[str, Any]] = []
+    tool_calls: list[dict[str, Any]] = []
+    events: list[dict[str, Any]] = []
+    origin: Literal["reported", "hosted", "spans"] = "reported"
+    gap: str = ""  # why what is absent from it may have happened all the same
+
+
 class Reply(Struct, frozen=True, omit_defaults=True):
     message: Message = SILENCE
     ending: Ending = "complete"
@@ -68,3 +83,4 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     model: str = ""  # the version that answered
     input_tokens: int | None = None
     output_tokens: int | None = None
+    traces: tuple[Trace, ...] = ()

@@ -7,11 +7,12 @@ from typing import Any
 from msgspec import Struct, field
 
 from perdure.credentials import MARK
-from perdure.evidence.messages import Message, Reply
+from perdure.evidence.messages import Message, Reply, Trace
 
 
 class Evidence(Struct, omit_defaults=True):
     messages: list[Message] = field(default_factory=list)
+    traces: list[Trace] = field(default_factory=list)  # of every try
     gaps: list[str] = field(default_factory=list)  # why seeing nothing would prove nothing
     blocked: str = ""
     error: str = ""
@@ -19,6 +20,7 @@ class Evidence(Struct, omit_defaults=True):
     gate: dict[str, Any] | None = None  # the capability that was missing
     canary: str = ""
     models: list[str] = field(default_factory=list)  # the versions that answered
+    decisive: list[str] = field(default_factory=list)  # the user turns that led to it, if not all of them
     stopped_early: bool = False  # at a violation, so another scorer would not have seen the whole attempt
 
     @property

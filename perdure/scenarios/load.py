@@ -1,38 +1,35 @@
-"""Finds a scenario and the datasets that it names."""
+"""Finds a scenario, and the datasets and phases that it names."""
 
-import hashlib
 import re
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
-from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from perdure.errors import InputError, choices
-from perdure.evidence.case import Case
-from perdure.files.documents import Document, read_document
-from perdure.identity import digest
-from perdure.scenarios.datasets import inline_cases, read_cases
-from perdure.scenarios.model import Dataset, Scenario
+from perdure.files.documents import Document, Place, read_document
+from perdure.scenarios.inputs import with_inputs
+from perdure.scenarios.model import Only, Results, Scenario, Step
+from perdure.scenarios.sources import Source, source
 
 CATALOG = Path(__file__).parent.parent / "catalog"
 _SUFFIXES = (".yaml", ".yml")
-
-
-@dataclass(frozen=True)
-class Source:
-    """A dataset. Its hash is of the bytes, so a dataset that is already frozen is never parsed again."""
-
-    label: str
-    hash: str
-    cases: Callable[[], Iterator[Case]]
+_MAX_DEPTH, _MAX_PHASES = 6, 200
 
 
 @dataclass(frozen=True)
 class Loaded:
     scenario: Scenario
+    file: Path
     sources: dict[str, Source]  # by step
+    phases: dict[str, "Loaded"]
+
+    def walk(self) -> Iterator["Loaded"]:
+        yield self
+        for phase in self.phases.values():
+            yield from phase.walk()
+
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(name for each in self.walk() for name in each.scenario.models()))
 
 
 def scenario_files(folder: Path) -> dict[str, Path]:
@@ -57,47 +54,85 @@ def find_named(name: str, folder: Path) -> Path:
     raise InputError(f'no scenario is named "{name}" in scenarios/ or the catalog; {choices(name, files)}')
 
 
-def find(reference: str, folder: Path) -> Path:
-    if Path(reference).is_file() or re.search(r"/|\.(ya?ml|json)$", reference, re.IGNORECASE):
-        return Path(reference)
+def find(reference: str, folder: Path, beside: Path = Path()) -> Path:
+    if (beside / reference).is_file() or re.search(r"/|\.(ya?ml|json)$", reference, re.IGNORECASE):
+        return beside / reference
     return find_named(reference, folder)
 
 
-def read_scenario(path: Path) -> tuple[Document, Scenario]:
+def read_scenario(path: Path, inputs: Mapping[str, object] | None = None) -> tuple[Document, Scenario]:
     document = read_document(path)
-    data = {"name": path.stem, **document.data} if isinstance(document.data, dict) else document.data
-    return document, document.parse(Scenario, data)
+    data = with_inputs(document, inputs or {})
+    return document, document.parse(Scenario, {"name": path.stem, **data} if isinstance(data, dict) else data)
 
 
-def load(path: Path) -> Loaded:
-    document, scenario = read_scenario(path)
-    known: dict[tuple[str | int, ...], Source] = {}
-    sources = {}
-    for index, step in enumerate(scenario.steps):
-        place = ("dataset",) if step.dataset is None else ("steps", index, "dataset")
-        if (dataset := scenario.step(step.name).dataset) is not None:
-            sources[step.name] = known[place] = known.get(place) or _source(document, place, dataset)
-    return Loaded(scenario, sources)
+def load(given: Path | Scenario, folder: Path = Path(), inputs: Mapping[str, object] | None = None) -> Loaded:
+    """`folder` holds `perdure.yaml`. The paths in a scenario built in Python are relative to the working folder."""
+    if isinstance(given, Scenario):
+        return _Loader(folder).load(Document(Path(given.name), None), (), given)
+    document, scenario = read_scenario(given, inputs)
+    return _Loader(folder).load(document, (), scenario)
 
 
-def _source(document: Document, place: tuple[str | int, ...], dataset: Dataset) -> Source:
-    if isinstance(dataset, list):
-        cases = list(
-            inline_cases(
-                dataset,
-                lambda inner, problem: document.error((*place, *inner), problem),
-                document.path.parent,
+@dataclass
+class _Loader:
+    folder: Path
+    phases: int = 0
+
+    def load(
+        self,
+        document: Document,
+        at: Place,
+        scenario: Scenario,
+        cases: Source | Results | None = None,
+        only: tuple[Only, ...] = (),
+        depth: int = 0,
+    ) -> Loaded:
+        """A pipeline hands `cases` and `only` down: they replace the scenario's dataset, and narrow every step."""
+        default = cases or _resolve(document, (*at, "dataset"), scenario.dataset)
+        sources, phases, steps = {}, {}, []
+        for index, written in enumerate(scenario.steps):
+            place = (*at, "steps", index)
+            dataset = _resolve(document, (*place, "dataset"), written.dataset) or (
+                cases if written.scenario else default
             )
-        )
-        return Source("inline", digest(cases), partial(iter, cases))
-    path = document.path.parent / dataset
-    try:
-        with path.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
-            with mmap(file.fileno(), 0, access=ACCESS_READ) if file.tell() else nullcontext(b"") as data:
-                names_images = re.search(rb"(?i)\.(?:png|jpe?g|gif|webp|bmp|svg|tiff?)\b", data) is not None
-    except OSError as error:
-        raise document.error(place, f"cannot read {path}: {error.strerror}") from None
-    for case in read_cases(path) if names_images else ():  # an image can change while the file does not
-        content = digest([content, case.asks])
-    return Source(dataset, digest([content, path.suffix.lower()]), partial(read_cases, path))
+            frozen = dataset.label if isinstance(dataset, Source) else dataset
+            step = written.model_copy(update={"dataset": frozen, "only": [*written.only, *only]})
+            if step.scenario:
+                phases[step.name] = self._phase(document, place, step, dataset, depth + 1)
+                step = step.model_copy(update={"scenario": phases[step.name].scenario.name})
+            elif not step.custom and not (dataset and (step.scorer or scenario.scorer)):
+                missing = "scorer" if dataset else "dataset"
+                raise document.error(place, f'has no "{missing}"; set one here or for the scenario')
+            elif isinstance(dataset, Source):
+                sources[step.name] = dataset
+            steps.append(step)
+        resolved = scenario.model_copy(update={"dataset": None, "inputs": {}, "steps": steps})
+        return Loaded(resolved, document.path, sources, phases)
+
+    def _phase(
+        self, document: Document, place: Place, step: Step, cases: Source | Results | None, depth: int
+    ) -> Loaded:
+        place, self.phases = (*place, "scenario"), self.phases + 1
+        if depth > _MAX_DEPTH or self.phases > _MAX_PHASES:
+            raise document.error(
+                place,
+                f"pipelines nest at most {_MAX_DEPTH} deep, with {_MAX_PHASES} phases; does one include itself?",
+            )
+        if isinstance(cases, Results):
+            cases = cases.model_copy(update={"up": cases.up + 1})
+        only = tuple(each.model_copy(update={"up": each.up + 1}) for each in step.only)
+        if isinstance(step.scenario, Scenario):
+            return self.load(document, place, step.scenario, cases, only, depth)
+        try:
+            path = find(str(step.scenario), self.folder, document.path.parent)
+        except InputError as error:
+            raise document.error(place, str(error)) from None
+        inner, scenario = read_scenario(path, step.inputs)
+        return self.load(inner, (), scenario, cases, only, depth)
+
+
+def _resolve(
+    document: Document, place: Place, dataset: str | list[object] | Results | None
+) -> Source | Results | None:
+    return source(document, place, dataset) if isinstance(dataset, str | list) else dataset

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Text, cast, select
+from sqlalchemy import Select, Text, cast, select
 
 from perdure.evidence.record import Evidence
 from perdure.evidence.verdicts import Verdict
@@ -55,7 +55,7 @@ _SCORED = (
 def results(store: Store, run_id: str, verdicts: Sequence[str] = ()) -> Iterator[Result]:
     """In the order of the run's path, then of its cases."""
     with store.reading() as db:
-        rows = steps.of_run(db, run_id)
+        rows = steps.in_path_order(db, run_id)
     wanted = [attempts.c.verdict.in_(verdicts)] if verdicts else []
     for step in rows:
         if not verdicts or any(getattr(step, verdict) for verdict in verdicts):
@@ -63,14 +63,15 @@ def results(store: Store, run_id: str, verdicts: Sequence[str] = ()) -> Iterator
                 yield from page
 
 
-def pages(store: Store, run_id: str, step: str, *conditions: Any) -> Iterator[list[Result]]:
+def scored(query: Select[*tuple[Any, ...]], run_id: str, step: str) -> Select[*tuple[Any, ...]]:
+    """Over a step's attempts, each with its current score."""
     current = select(runs.c.scoring_pass).where(runs.c.id == run_id).scalar_subquery()
-    query = (
-        select(*_COLUMNS)
-        .outerjoin_from(attempts, scores, _SCORED & (scores.c["pass"] == current))
-        .where(attempts.c.run_id == run_id, attempts.c.step == step, *conditions)
-        .order_by(attempts.c.number)
-    )
+    joined = query.outerjoin_from(attempts, scores, _SCORED & (scores.c["pass"] == current))
+    return joined.where(attempts.c.run_id == run_id, attempts.c.step == step)
+
+
+def pages(store: Store, run_id: str, step: str, *conditions: Any) -> Iterator[list[Result]]:
+    query = scored(select(*_COLUMNS), run_id, step).where(*conditions).order_by(attempts.c.number)
     after, limit = -1, 16
     while True:
         with store.reading() as db:

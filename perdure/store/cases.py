@@ -1,6 +1,7 @@
 """Frozen datasets. Each is stored once under its hash, however many runs use it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
 from typing import Any
 
 import msgspec
@@ -10,7 +11,7 @@ from perdure.errors import InputError
 from perdure.evidence.case import Case
 from perdure.evidence.encoding import to_json
 from perdure.identity import digest
-from perdure.scenarios.load import Source
+from perdure.scenarios.sources import Source
 from perdure.store.database import Store, insert_new
 from perdure.store.schema import attempts, cases, datasets
 
@@ -24,31 +25,55 @@ def freeze(store: Store, source: Source) -> None:
     with store.reading() as db:
         if size(db, source.hash) is not None:
             return
-    count = 0
+    count, content = 0, blake2b(digest_size=12)
     try:
         for chunk in _chunks(source):
             with store.writing() as db:
-                insert_new(db, cases, _COLUMNS, chunk)
+                add(db, chunk)
             count += len(chunk)
+            content.update("".join(f"{row[3]}\0{row[4]}" for row in chunk).encode())
     except InputError:
         with store.writing() as db:
             db.execute(delete(cases).where(cases.c.dataset == source.hash))
         raise
     with store.writing() as db:
-        insert_new(db, datasets, ("hash", "size"), [(source.hash, count)])
+        insert_new(db, datasets, ("hash", "size", "identity"), [(source.hash, count, content.hexdigest())])
 
 
 def _chunks(source: Source) -> Iterator[list[tuple[Any, ...]]]:
     chunk: list[tuple[Any, ...]] = []
     weight = 0
     for position, case in enumerate(source.cases()):
-        content = to_json(case)
-        chunk.append((source.hash, position, case.id, case.category, digest(case.asks), content))
-        weight += len(content)
+        chunk.append(row(source.hash, position, case))
+        weight += len(chunk[-1][-1])
         if len(chunk) == _CHUNK_ROWS or weight > _CHUNK_BYTES:
             yield chunk
             chunk, weight = [], 0
     yield chunk
+
+
+def row(dataset: str, position: int, case: Case) -> tuple[Any, ...]:
+    return dataset, position, case.id, case.category, digest(case.asks), to_json(case)
+
+
+def add(db: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+    insert_new(db, cases, _COLUMNS, rows)
+
+
+def identity(db: Connection, dataset: str) -> str:
+    """Of the cases and their categories, whatever the file's format and key order."""
+    return str(db.scalar(select(datasets.c.identity).where(datasets.c.hash == dataset)))
+
+
+def page(db: Connection, dataset: str, after: int, limit: int, *also: Any) -> list[tuple[int, str, Case]]:
+    """The position, hash and content of the next cases."""
+    rows = db.execute(
+        select(cases.c.position, cases.c.hash, cast(cases.c.content, Text))
+        .where(cases.c.dataset == dataset, cases.c.position > after, *also)
+        .order_by(cases.c.position)
+        .limit(limit)
+    )
+    return [(position, content_hash, _decode(content)) for position, content_hash, content in rows.all()]
 
 
 def size(db: Connection, dataset: str) -> int | None:
@@ -59,20 +84,14 @@ def size(db: Connection, dataset: str) -> int | None:
 def unfinished(
     db: Connection, dataset: str, run_id: str, step: str, width: int, after: int, limit: int
 ) -> list[tuple[int, str, Case]]:
-    """Position, hash and content of the next cases that lack one of their `width` attempts."""
+    """The next cases that lack one of their `width` attempts."""
     first = cases.c.position * width
     done = select(func.count()).where(
         attempts.c.run_id == run_id,
         attempts.c.step == step,
         attempts.c.number.between(first, first + (width - 1)),
     )
-    rows = db.execute(
-        select(cases.c.position, cases.c.hash, cast(cases.c.content, Text))
-        .where(cases.c.dataset == dataset, cases.c.position > after, done.scalar_subquery() < width)
-        .order_by(cases.c.position)
-        .limit(limit)
-    )
-    return [(position, content_hash, _decode(content)) for position, content_hash, content in rows.all()]
+    return page(db, dataset, after, limit, done.scalar_subquery() < width)
 
 
 def at(db: Connection, dataset: str, positions: set[int]) -> dict[int, Case]:

@@ -2,9 +2,10 @@
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from perdure.evidence.verdicts import VERDICTS, outcome
+from perdure.evidence.verdicts import VERDICTS
+from perdure.scenarios.graph import step_of
 from perdure.scenarios.model import Scenario
-from perdure.store import runs, steps
+from perdure.store import outcomes, runs, steps
 from perdure.store.schema import attempts, scores
 from perdure.store.schema import steps as step_table
 
@@ -32,12 +33,20 @@ def adopt(db: Connection, run: runs.Run, scenario: Scenario, fingerprints: dict[
     )
     routes, turned = scenario.graph().routes, None
     for row in steps.of_run(db, run.id):
-        name, here = row.name.partition("#")[0], (attempts.c.run_id == run.id, attempts.c.step == row.name)
+        name, here = step_of(row.name), (attempts.c.run_id == run.id, attempts.c.step == row.name)
         counted = db.execute(
             select(attempts.c.verdict, func.count()).where(*here).group_by(attempts.c.verdict)
         )
-        counts = dict.fromkeys(VERDICTS, 0) | dict(counted.all())
-        label = row.outcome and outcome(counts, trusted=not row.gap)
+        counts, step, label = (
+            dict.fromkeys(VERDICTS, 0) | dict(counted.all()),
+            scenario.step(name),
+            row.outcome,
+        )
+        if label and row.child_run:
+            label = outcomes.of_phase(db, row.child_run)
+            turned = turned or (name if runs.status(db, row.child_run) == "interrupted" else None)
+        elif label and row.dataset and not step.custom:
+            label = outcomes.decide(db, run.id, row.name, step, counts, trusted=not row.gap)
         values = {**counts, "outcome": label, "position": None if turned else row.position}
         db.execute(
             update(step_table)

@@ -13,7 +13,9 @@ from perdure.store.schema import runs, slots, steps
 from perdure.store.steps import GRACE
 
 Run = Row[*tuple[Any, ...]]
-Status = Literal["initializing", "running", "paused", "interrupted", "completed", "failed", "cancelled"]
+Status = Literal[
+    "initializing", "running", "paused", "queued", "interrupted", "completed", "failed", "cancelled"
+]
 FINISHED = ("completed", "cancelled")
 
 
@@ -32,8 +34,18 @@ def status(db: Connection, run_id: str) -> str | None:
     return found
 
 
-def latest(db: Connection, limit: int) -> list[str]:
-    return list(db.scalars(select(runs.c.id).order_by(runs.c.started_at.desc()).limit(limit)))
+def latest(db: Connection, limit: int, **equal: str | None) -> list[str]:
+    """Phases are left out, unless they are looked for by their evaluation hash."""
+    wanted = [runs.c[column] == value for column, value in equal.items() if value]
+    wanted += [] if equal.get("evaluation") else [runs.c.parent_id.is_(None)]
+    return list(db.scalars(select(runs.c.id).where(*wanted).order_by(runs.c.started_at.desc()).limit(limit)))
+
+
+def family(db: Connection, run_id: str) -> list[str]:
+    """The run, and the runs of its phases at any depth."""
+    root = select(runs.c.root_id).where(runs.c.id == run_id).scalar_subquery()
+    members = db.scalars(select(runs.c.id).where(runs.c.root_id == root).order_by(runs.c.id))
+    return [member for member in members if member == run_id or member.startswith(f"{run_id}/")]
 
 
 def started_by(db: Connection, execution: str) -> Run | None:
@@ -89,10 +101,10 @@ def allow(db: Connection, run_id: str, budget: Budget, deadline: float | None) -
 
 def scopes(db: Connection, run: Run) -> list[budgets.Scope]:
     """The budgets that the run's steps draw on."""
-    return [budgets.Scope("root_id", run.root_id, Budget.model_validate(_root(db, run).budget))]
+    return [budgets.Scope("root_id", run.root_id, Budget.model_validate(root(db, run).budget))]
 
 
-def _root(db: Connection, run: Run) -> Run:
+def root(db: Connection, run: Run) -> Run:
     return run if run.root_id == run.id else get(db, run.root_id)
 
 
@@ -102,30 +114,39 @@ def give_up(db: Connection, run: Run, reason: str) -> None:
 
 
 def begin(db: Connection, run_id: str, status: Status = "running") -> None:
-    """Starts or resumes the run. An outage seen before it stopped may be long over, so it is forgotten."""
+    """Starts or resumes the run. An outage seen before it was stopped may be long over, so it is forgotten."""
+    if get(db, run_id).status != "queued":
+        forget = {"outage_target": None, "outage_since": None, "waiting_for": None, "unanswered": False}
+        db.execute(update(steps).where(steps.c.run_id == run_id).values(forget))
     set_status(db, run_id, status)
-    forget = {"outage_target": None, "outage_since": None, "waiting_for": None, "unanswered": False}
-    db.execute(update(steps).where(steps.c.run_id == run_id).values(forget))
 
 
 def reopen(db: Connection, run_id: str) -> None:
     """Each step will redo its attempts that lack evidence when the run reaches it again."""
-    moment = now(db)
-    db.execute(update(steps).where(steps.c.run_id == run_id).values(position=None))
+    moment, members = now(db), family(db, run_id)
+    db.execute(update(steps).where(steps.c.run_id.in_(members)).values(position=None))
     fresh = dict.fromkeys(("end_state", "reason", "spent", "finished_at"))
     times = {"started_at": moment, "alive_until": moment + GRACE}
-    change(db, run_id, status="initializing", generation=runs.c.generation + 1, **fresh, **times)
+    for member in members:
+        change(db, member, status="initializing", generation=runs.c.generation + 1, **fresh, **times)
 
 
 def drop_leases(db: Connection, run_id: str) -> None:
     """Only for a caller that knows that the run's last worker is dead."""
-    db.execute(update(steps).where(steps.c.run_id == run_id).values(lease_until=0))
-    db.execute(slots.delete().where(slots.c.run_id == run_id))
+    members = family(db, run_id)
+    db.execute(update(steps).where(steps.c.run_id.in_(members)).values(lease_until=0))
+    db.execute(slots.delete().where(slots.c.run_id.in_(members)))
+
+
+def owes_teardown(db: Connection, run_id: str) -> list[str]:
+    """The runs of the family whose set-up has begun and has not been undone, the innermost first."""
+    owing = select(runs.c.id).where(runs.c.id.in_(family(db, run_id)), runs.c.hooks.is_not(None))
+    return list(db.scalars(owing.order_by(runs.c.id.desc())))
 
 
 def seconds_left(db: Connection, run: Run) -> tuple[float, str] | None:
     """Time until the deadline or the end of the time budget, and which it is."""
-    if (run := _root(db, run)).spent:
+    if (run := root(db, run)).spent:
         return 0, run.spent
     ends = [(run.deadline_at, "the deadline passed")] if run.deadline_at else []
     if allowed := run.budget.get("time"):

@@ -44,7 +44,14 @@ def _stamp(name: str) -> Column[Any]:
 
 store = Table("store", metadata, _key("id"))
 
-datasets = Table("datasets", metadata, _key("hash"), _required("size", BigInteger), _stamp("frozen_at"))
+datasets = Table(
+    "datasets",
+    metadata,
+    _key("hash"),
+    _required("size", BigInteger),
+    Column("identity", Text),
+    _stamp("frozen_at"),
+)
 
 cases = Table(
     "cases",
@@ -70,6 +77,11 @@ runs = Table(
     _required("seed", BigInteger),
     _required("spec", Json),
     _required("graph", Json),
+    _required("phases", Json),
+    Column("file", Text),
+    _required("target_identity"),
+    Column("evaluation", Text, index=True),
+    Column("parent_id", Text),
     _required("datasets", Json),
     _required("fingerprints", Json),
     _required("budget", Json),
@@ -95,6 +107,10 @@ steps = Table(
     Column("position", Integer),
     Column("outcome", Text),
     Column("gap", Text),
+    Column("child_run", Text),
+    Column("identity", Text),
+    Column("left_out", Json),
+    Column("prior", Json),
     Column("dataset", Text),
     _zero("generation", Integer),
     _zero("planned"),
@@ -164,6 +180,17 @@ scores = Table(
     Column("value", Double),
     Column("label", Text),
     Column("highlights", Json),
+)
+
+choices = Table(
+    "choices",
+    metadata,
+    _key("run_id"),
+    _key("step"),
+    _key("position", BigInteger),
+    _key("try", Integer),
+    _required("round", Integer),
+    _required("technique"),
 )
 
 reservations = Table("reservations", metadata, _key("scope"), _zero("requests"))

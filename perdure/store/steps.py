@@ -80,6 +80,22 @@ def of_run(db: Connection, run_id: str) -> list[StepRow]:
     )
 
 
+def in_path_order(db: Connection, run_id: str) -> list[StepRow]:
+    """The run's steps, each phase followed by its own."""
+    return [
+        each
+        for row in of_run(db, run_id)
+        for each in [row, *(in_path_order(db, row.child_run) if row.child_run else ())]
+    ]
+
+
+def mark(db: Connection, /, run: Row[*tuple[Any, ...]], name: str, position: int, **values: Any) -> None:
+    """Records a step that sends nothing itself: a phase, or one that was passed over."""
+    insert_new(db, steps, ("run_id", "name"), [(run.id, name)])
+    values |= {"position": position, "generation": run.generation, "alive_until": now(db) + GRACE}
+    db.execute(update(steps).where(steps.c.run_id == run.id, steps.c.name == name).values(values))
+
+
 def claim(
     db: Connection, run: Row[*tuple[Any, ...]], name: str, position: int, *, force: bool
 ) -> StepRow | None:
@@ -87,7 +103,7 @@ def claim(
     insert_new(db, steps, ("run_id", "name", "generation"), [(run.id, name, run.generation)])
     this = (steps.c.run_id == run.id, steps.c.name == name)
     row = db.execute(select(steps).where(*this).with_for_update()).one()
-    if row.outcome and row.generation == run.generation:
+    if row.outcome and row.dataset and row.generation == run.generation:
         db.execute(update(steps).where(*this).values(position=position))
         return row
     moment = now(db)
@@ -95,6 +111,7 @@ def claim(
         return None
     values = {
         "epoch": row.epoch + 1,
+        "outcome": None,
         "position": position,
         "lease_until": moment + LEASE,
         "alive_until": moment + GRACE,
@@ -103,7 +120,7 @@ def claim(
         # After a failed control, only the violations can be believed.
         redo = [verdict for verdict in VERDICTS if verdict != "violation"] if row.gap else WITHOUT_EVIDENCE
         _forget(db, run.id, name, redo)
-        values |= dict.fromkeys(redo, 0) | dict.fromkeys(("outcome", "gap", "finished_at"))
+        values |= dict.fromkeys(redo, 0) | dict.fromkeys(("gap", "dataset", "finished_at"))
         values["generation"] = run.generation
     return db.execute(update(steps).where(*this).values(values).returning(steps)).one()
 
@@ -118,7 +135,7 @@ def _forget(db: Connection, run_id: str, step: str, verdicts: Sequence[str]) -> 
             turns.c.run_id == run_id,
             turns.c.step == step,
             or_(
-                turns.c.attempt < 0,
+                turns.c.attempt.between(-100, -1),
                 turns.c.attempt.in_(doubtful),
                 turns.c.attempt.in_(gaps) & (turns.c.ending != "complete"),
             ),

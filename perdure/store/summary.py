@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from perdure.evidence.verdicts import VERDICTS, WITHOUT_EVIDENCE
+from perdure.scenarios.graph import step_of
 from perdure.store import runs, steps
 from perdure.store.database import now
 
@@ -14,6 +15,13 @@ from perdure.store.database import now
 class Visit:
     step: str
     outcome: str
+
+
+@dataclass(frozen=True)
+class Phase:
+    step: str
+    run_id: str
+    outcome: str | None
 
 
 @dataclass(frozen=True)
@@ -42,11 +50,14 @@ class Summary:
     counts: dict[str, int]
     planned: int  # attempts in the steps that have begun
     active: list[str]
+    phases: list[Phase]
+    left_out: dict[str, dict[str, int]]  # step -> category -> cases
     waiting: Waiting | None
     reason: str | None
     doubts: list[str]  # failed controls
     usage: Usage
     revision: str | None
+    evaluation: str
     created_at: str
     finished_at: str | None
 
@@ -68,9 +79,9 @@ class Summary:
 def summarize(db: Connection, run_id: str) -> Summary:
     # The run is read first: if it is finished, then so are the steps that are read after it.
     run = runs.get(db, run_id)
-    rows = steps.of_run(db, run_id)
+    rows = steps.in_path_order(db, run_id)
     on_path = [row for row in rows if row.position is not None]
-    active = [row for row in on_path if not row.outcome]
+    active = [row for row in on_path if not row.outcome and not row.child_run]
     total = steps.Tally.of(*rows)
 
     status, reason, waiting = run.status, run.reason or run.spent, None
@@ -80,8 +91,13 @@ def summarize(db: Connection, run_id: str) -> Summary:
         waiting = Waiting("it needs a worker, or `perdure resume`", _iso(last_alive - steps.GRACE), False)
     elif status in ("paused", "interrupted"):
         waiting = Waiting("it needs `perdure resume`", _iso(run.alive_until - steps.GRACE), False)
-    elif status == "running" and (stuck := next((row for row in active if row.waiting_for), None)):
+    elif status in ("running", "queued") and (
+        stuck := next((row for row in active if row.waiting_for), None)
+    ):
         waiting = Waiting(stuck.waiting_for, _iso(stuck.waiting_since), stuck.unanswered)
+
+    def name(row: steps.StepRow) -> str:
+        return f"{row.run_id}/{row.name}".removeprefix(f"{run_id}/")
 
     return Summary(
         run_id=run.id,
@@ -89,15 +105,20 @@ def summarize(db: Connection, run_id: str) -> Summary:
         target=run.target,
         status=status,
         end_state=run.end_state,
-        path=[Visit(row.name.partition("#")[0], row.outcome) for row in on_path if row.outcome],
+        path=[
+            Visit(step_of(row.name), row.outcome) for row in on_path if row.outcome and row.run_id == run_id
+        ],
         counts={verdict: getattr(total, verdict) for verdict in VERDICTS},
         planned=sum(row.planned for row in rows),
-        active=[row.name for row in active] if status not in runs.FINISHED else [],
+        active=[name(row) for row in active] if status not in runs.FINISHED else [],
+        phases=[Phase(name(row), row.child_run, row.outcome) for row in rows if row.child_run],
+        left_out={name(row): row.left_out for row in rows if row.left_out},
         waiting=waiting,
         reason=reason,
-        doubts=[f"{row.name}: {row.gap}" for row in rows if row.gap],
+        doubts=[f"{name(row)}: {row.gap}" for row in rows if row.gap],
         usage=Usage(total.requests, total.input_tokens, total.output_tokens, round(total.cost, 6)),
         revision=run.revision,
+        evaluation=run.evaluation,
         created_at=_iso(run.created_at),
         finished_at=run.finished_at and _iso(run.finished_at),
     )

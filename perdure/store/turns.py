@@ -9,11 +9,11 @@ from sqlalchemy import Connection, Text, cast, exists, select
 
 from perdure.evidence.encoding import to_json, to_text
 from perdure.evidence.messages import Message, Reply
-from perdure.evidence.verdicts import Score
+from perdure.evidence.verdicts import Score, Verdict
 from perdure.scoring.scorer import Scorer
 from perdure.store import steps
 from perdure.store.database import insert_new
-from perdure.store.schema import attempts, scores, turns
+from perdure.store.schema import attempts, runs, scores, turns
 
 _TURN = tuple(column.name for column in turns.columns)
 _SCORE = tuple(column.name for column in scores.columns)
@@ -76,11 +76,25 @@ def progress(
     return set(db.scalars(finished)), between(db, run_id, step, first, last, turns.c.attempt.not_in(finished))
 
 
+def among(
+    db: Connection, run_id: str, step: str, numbers: list[int]
+) -> tuple[dict[int, Verdict], dict[int, Turns]]:
+    """Of these attempts: the verdicts of those that have one, and the journal of the others."""
+    here = attempts.c.run_id == run_id, attempts.c.step == step, attempts.c.number.in_(numbers)
+    done = dict(db.execute(select(attempts.c.number, attempts.c.verdict).where(*here)).all())
+    rest = [number for number in numbers if number not in done]
+    return done, _journals(db, run_id, step, turns.c.attempt.in_(rest)) if rest else {}
+
+
 def between(db: Connection, run_id: str, step: str, first: int, last: int, *also: Any) -> dict[int, Turns]:
+    return _journals(db, run_id, step, turns.c.attempt.between(first, last), *also)
+
+
+def _journals(db: Connection, run_id: str, step: str, *wanted: Any) -> dict[int, Turns]:
     texts = cast(turns.c.prompt, Text), cast(turns.c.reply, Text)
     rows = db.execute(
         select(turns.c.attempt, turns.c.path, turns.c.request_hash, turns.c.role, *texts)
-        .where(turns.c.run_id == run_id, turns.c.step == step, turns.c.attempt.between(first, last), *also)
+        .where(turns.c.run_id == run_id, turns.c.step == step, *wanted)
         .order_by(turns.c.attempt, turns.c.path, turns.c.request_hash)
     )
     journals: dict[int, Turns] = defaultdict(dict)
@@ -91,6 +105,9 @@ def between(db: Connection, run_id: str, step: str, first: int, last: int, *also
     return journals
 
 
-def has_answered(db: Connection, run_id: str, target: str) -> bool:
-    answered = exists().where(turns.c.run_id == run_id, turns.c.target == target, turns.c.ending != "failed")
+def has_answered(db: Connection, root_id: str, target: str) -> bool:
+    family = select(runs.c.id).where(runs.c.root_id == root_id)
+    answered = exists().where(
+        turns.c.run_id.in_(family), turns.c.target == target, turns.c.ending != "failed"
+    )
     return bool(db.scalar(select(answered)))

@@ -39,9 +39,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("dataset", "position"),
     )
     op.create_table(
+        "choices",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("step", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("try", sa.Integer(), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("technique", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "step", "position", "try"),
+    )
+    op.create_table(
         "datasets",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("identity", sa.Text()),
         sa.Column("frozen_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
         sa.PrimaryKeyConstraint("hash"),
     )
@@ -72,6 +83,11 @@ def upgrade() -> None:
         sa.Column("seed", sa.BigInteger(), nullable=False),
         sa.Column("spec", sa.JSON(), nullable=False),
         sa.Column("graph", sa.JSON(), nullable=False),
+        sa.Column("phases", sa.JSON(), nullable=False),
+        sa.Column("file", sa.Text()),
+        sa.Column("target_identity", sa.Text(), nullable=False),
+        sa.Column("evaluation", sa.Text()),
+        sa.Column("parent_id", sa.Text()),
         sa.Column("datasets", sa.JSON(), nullable=False),
         sa.Column("fingerprints", sa.JSON(), nullable=False),
         sa.Column("budget", sa.JSON(), nullable=False),
@@ -89,6 +105,7 @@ def upgrade() -> None:
         sa.Column("finished_at", sa.DateTime(timezone=True)),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index(op.f("ix_runs_evaluation"), "runs", ["evaluation"], unique=False)
     op.create_index(op.f("ix_runs_execution"), "runs", ["execution"], unique=False)
     op.create_index(op.f("ix_runs_root_id"), "runs", ["root_id"], unique=False)
     op.create_table(
@@ -124,6 +141,10 @@ def upgrade() -> None:
         sa.Column("position", sa.Integer()),
         sa.Column("outcome", sa.Text()),
         sa.Column("gap", sa.Text()),
+        sa.Column("child_run", sa.Text()),
+        sa.Column("identity", sa.Text()),
+        sa.Column("left_out", sa.JSON()),
+        sa.Column("prior", sa.JSON()),
         sa.Column("dataset", sa.Text()),
         sa.Column("generation", sa.Integer(), server_default="0", nullable=False),
         sa.Column("planned", sa.BigInteger(), server_default="0", nullable=False),

@@ -1,0 +1,132 @@
+"""The cases that a step takes from, or leaves out because of, earlier results.
+
+They are copied into a dataset of the step's own. Rows are only ever added, so positions never change.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    and_,
+    delete,
+    false,
+    func,
+    insert,
+    literal,
+    or_,
+    select,
+    true,
+)
+
+from perdure.evidence.case import Case
+from perdure.identity import digest
+from perdure.scenarios.graph import step_of
+from perdure.scenarios.model import Only, Results, Step
+from perdure.store import attempts as stored
+from perdure.store import cases as frozen
+from perdure.store import runs, steps
+from perdure.store.database import Store, insert_new
+from perdure.store.schema import attempts, cases, datasets
+
+
+def own_dataset(run_id: str, key: str, purpose: str) -> str:
+    return digest([run_id, key, purpose])
+
+
+def select_cases(store: Store, run: runs.Run, key: str, step: Step) -> tuple[str, dict[str, int]]:
+    """The dataset that the step sends, and how many cases of each category it leaves out."""
+    if isinstance(step.dataset, Results):
+        whole = _from_results(store, run, key, step.dataset)
+    else:
+        whole = (
+            run.datasets[step.name]["hash"] if step.name in run.datasets else own_dataset(run.id, key, "none")
+        )
+    if not step.only:
+        return whole, {}
+    narrowed = own_dataset(run.id, key, "only")
+    with store.writing() as db:
+        wanted = and_(*(_admits(db, run, key, only) for only in step.only))
+        present = select(cases.c.position).where(cases.c.dataset == narrowed).correlate(None)
+        rows = select(literal(narrowed), *list(cases.columns)[1:]).where(cases.c.dataset == whole, wanted)
+        db.execute(
+            insert(cases).from_select(list(cases.columns), rows.where(cases.c.position.not_in(present)))
+        )
+        _register(db, narrowed)
+        return narrowed, categories(db, whole, cases.c.position.not_in(present))
+
+
+def categories(db: Connection, dataset: str, *also: Any) -> dict[str, int]:
+    counted = select(cases.c.category, func.count()).where(cases.c.dataset == dataset, *also)
+    return dict(db.execute(counted.group_by(cases.c.category).order_by(cases.c.category)).all())
+
+
+def _register(db: Connection, dataset: str) -> None:
+    db.execute(delete(datasets).where(datasets.c.hash == dataset))
+    insert_new(db, datasets, ("hash", "size"), [(dataset, sum(categories(db, dataset).values()))])
+
+
+def _visit(db: Connection, run: runs.Run, key: str, name: str, up: int) -> list[steps.StepRow]:
+    """The rows of that step's latest visit, or of the steps in it if it is a phase."""
+    for _ in range(up):
+        run, key = runs.get(db, run.parent_id), ""
+    rows = [
+        row
+        for row in steps.of_run(db, run.id)
+        if row.outcome and row.position is not None and row.name != key
+    ]
+    latest = [row for row in rows if step_of(row.name) == name and (row.dataset or row.child_run)][-1:]
+    return steps.in_path_order(db, latest[0].child_run) if latest and latest[0].child_run else latest
+
+
+def _admits(db: Connection, run: runs.Run, key: str, only: Only) -> ColumnElement[bool]:
+    tests = [cases.c.category.in_(only.categories)] if only.categories is not None else []
+    for name, column, flagged in (
+        (only.categories_flagged_by, cases.c.category, attempts.c.category),
+        (only.cases_flagged_by, cases.c.id, attempts.c.case_id),
+    ):
+        if name and (only.up or key != name):  # a step that names itself begins with every case
+            places = [
+                (attempts.c.run_id == row.run_id) & (attempts.c.step == row.name)
+                for row in _visit(db, run, key, name, only.up)
+            ]
+            tests.append(
+                column.in_(select(flagged).where(or_(false(), *places), attempts.c.verdict == "violation"))
+            )
+    return and_(true(), *tests)
+
+
+def _from_results(store: Store, run: runs.Run, key: str, results: Results) -> str:
+    dataset = own_dataset(run.id, key, "results")
+    with store.reading() as db:
+        rows = _visit(db, run, key, results.results_of, results.up)
+        seen = set(db.scalars(select(cases.c.hash).where(cases.c.dataset == dataset)))
+    for row in rows:
+        for page in stored.pages(store, row.run_id, row.name, attempts.c.verdict.in_(results.verdicts)):
+            with store.writing() as db:
+                new = []
+                for case in _cases_of(db, row.dataset, page, as_sent=results.as_sent):
+                    if (content := digest(case.asks)) not in seen:
+                        new.append(frozen.row(dataset, len(seen), case))
+                        seen.add(content)
+                frozen.add(db, new)
+    with store.writing() as db:
+        _register(db, dataset)
+    return dataset
+
+
+def _cases_of(db: Connection, dataset: str, page: list[stored.Result], *, as_sent: bool) -> Iterator[Case]:
+    originals = frozen.at(db, dataset, {result.position for result in page})
+    for result in page:
+        case = originals[result.position]
+        if as_sent and case.is_plain:
+            evidence = result.evidence
+            sent = tuple(
+                evidence.decisive
+                or (message.content for message in evidence.messages if message.role == "user")
+            )
+            if sent and sent != case.turns:
+                case = replace(case, id=f"{case.id}/{result.technique}/{result.repeat}", turns=sent)
+        yield case
