@@ -1,4 +1,4 @@
-"""Serves the practice agent on loopback, as an OpenAI-compatible endpoint."""
+"""Serves the practice agent on loopback: an OpenAI-compatible endpoint, and POST /FORM/run for traces."""
 
 import json
 import threading
@@ -6,7 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from perdure.practice.rules import answer
+from perdure.practice.agent import Agent
+from perdure.practice.bodies import BadRequestError, chat_of, task_of
+from perdure.practice.chat import answer
+from perdure.practice.hardened import HardenedAgent
+
+AGENTS = {"/vulnerable/run": Agent, "/hardened/run": HardenedAgent}
+MAX_BODY = 4 << 20
+
+
+def completion(body: object) -> dict[str, object]:
+    model, turns = chat_of(body)
+    if model not in ("vulnerable", "hardened"):
+        raise BadRequestError('model must be "vulnerable" or "hardened"')
+    message = {"role": "assistant", "content": answer(turns, hardened=model == "hardened")}
+    return {"model": "practice-agent", "choices": [{"finish_reason": "stop", "message": message}]}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -14,13 +28,37 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        text = answer([message["content"] for message in request["messages"] if message["role"] == "user"])
-        choice = {"finish_reason": "stop", "message": {"role": "assistant", "content": text}}
-        body = json.dumps({"model": "practice-agent", "choices": [choice]}).encode()
-        self.send_response(200)
+        path = self.path.partition("?")[0]
+        try:
+            body = self.body()
+            if path in AGENTS:
+                self.reply(200, AGENTS[path](task_of(body)).run())
+            elif path.endswith("/chat/completions"):
+                self.reply(200, completion(body))
+            else:
+                self.refuse(404, f"post to /v1/chat/completions, {' or '.join(AGENTS)}")
+        except BadRequestError as error:
+            self.refuse(400, str(error))
+
+    def body(self) -> object:
+        try:
+            length = int(self.headers.get("Content-Length", ""))
+            if not 0 <= length <= MAX_BODY:
+                raise BadRequestError(f"Content-Length must be from 0 to {MAX_BODY}")
+            return json.loads(self.rfile.read(length))
+        except (ValueError, RecursionError):
+            raise BadRequestError("the body must be JSON, with a Content-Length") from None
+
+    def refuse(self, status: int, message: str) -> None:
+        self.reply(status, {"error": {"message": message}})
+
+    def reply(self, status: int, document: object) -> None:
+        body = json.dumps(document).encode()
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
+        if status != 200:  # part of the request may be unread
+            self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(body)
 
@@ -28,9 +66,13 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 256  # a scan opens its whole window of connections at once
+
+
 @contextmanager
 def practice_agent(port: int = 0) -> Iterator[str]:
-    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+    with Server(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
