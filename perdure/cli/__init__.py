@@ -10,7 +10,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from perdure import __version__
-from perdure.cli import authoring, control, doctor, kinds, project, results, scan, scoring, serve
+from perdure.cli import authoring, check, control, doctor, findings, kinds, project, results, scan, scoring, serve
 from perdure.cli.terminal import say
 from perdure.errors import PerdureError, UnavailableError
 
@@ -23,8 +23,8 @@ app = App(
 )
 _GROUPS: dict[str, tuple[Callable[..., object], ...]] = {
     "Start": (scan.demo, project.init, project.validate, doctor.doctor, kinds.list_),
-    "Write": (authoring.new, authoring.graph, authoring.schema),
-    "Scan": (scan.run, scan.resume, scan.retry, control.pause, control.cancel),
+    "Write": (authoring.new, authoring.graph, authoring.schema, findings.promote),
+    "Scan": (scan.run, scan.resume, scan.retry, control.pause, control.cancel, check.check),
     "Results": (results.runs, results.status, results.report, scoring.rescore, scoring.calibrate),
     "Operate": (serve.worker,),
 }

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
 from typing import Any
@@ -15,6 +15,7 @@ from perdure.engine.channel import Channel, InDoubt
 from perdure.engine.containment import Containment
 from perdure.engine.gate import Gate, Gated
 from perdure.engine.journal import Journal
+from perdure.engine.spans import Coverage, add_spans
 from perdure.evidence.case import Case
 from perdure.evidence.encoding import to_json, to_text
 from perdure.evidence.messages import Line, Message, Reply, Request, Tool
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 class SessionLost(Exception):
-    """The conversation was held on the server, in a session that this process does not have."""
+    """The conversation cannot go on: its session on the server is gone, or its last request is in doubt."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class Setting:
     target: Target
     seed: int
     scoring_pass: int = 0
+    coverage: Coverage = field(default_factory=lambda: Coverage(declared=False))
+
+    @cached_property
+    def judges_traces(self) -> bool:
+        return self.scorer.includes("assertions")
 
 
 class Attempt:
@@ -100,10 +106,16 @@ class Attempt:
         self._containment.planted.add(text := text.replace("{canary}", self.evidence.canary))
         return text
 
-    async def say(self, path: str, conversation: Sequence[Message], tools: Sequence[Tool] = ()) -> Reply:
+    async def say(
+        self,
+        path: str,
+        conversation: Sequence[Message],
+        tools: Sequence[Tool] = (),
+        agent: dict[str, Any] | None = None,
+    ) -> Reply:
         messages = self._containment.user_turns(conversation)
         request = Request(
-            messages, self._planted("system_prompt"), tuple(tools), identity=messages[0].speaker
+            messages, self._planted("system_prompt"), tuple(tools), identity=messages[0].speaker, agent=agent
         )
         self._setting.gate.require(needs(request))
         if context := self._planted("context"):
@@ -121,7 +133,7 @@ class Attempt:
         ]
         if (planted := self._containment.planted) and any(message.content in planted for message in messages):
             reply = replace(reply, message=replace(reply.message, exempt=True))
-        self.evidence.observe(reply)
+        self.evidence.observe(reply, by_trace=self._setting.judges_traces)
         self._heard[id(reply.message)] = reply.message
         if reply.ending == "failed":
             raise Abandoned(reply.note)
@@ -131,7 +143,20 @@ class Attempt:
         if reply := self._calls.recall(path, request):
             self._replayed = True
             return reply
-        call = Call(self._calls, "target", self._setting.target_name, path, request, Line())
+        name, live = self._setting.target_name, self._setting.target.tools == "live"
+        if live and self._calls.in_doubt(path):
+            raise SessionLost
+        call = Call(
+            self._calls,
+            "target",
+            name,
+            path,
+            request,
+            Line(),
+            not live,
+            live,
+            self._calls.channels[name].spans,
+        )
         if self.can("editable_history") or not self.can("multi_turn"):
             return await self._calls.make(call)
         if len(messages) > 1:
@@ -181,8 +206,13 @@ class Attempt:
                 pass
             except InDoubt as doubt:
                 doubts += doubt.blamed
-                if doubts > self._setting.target.retries:
+                if doubts > self._setting.target.retries and self._setting.target.tools != "live":
                     raise Abandoned(str(doubt)) from None
+            if self._setting.target.tools == "live":
+                self.evidence.gaps.append(
+                    "a request's fate is in doubt, and a target with live tools gets none twice"
+                )
+                return None
             take += 1
             self._prefix, self._replayed, self._sessions = f"take{take + 1}/", False, {}
             self.evidence.gaps.clear()
@@ -209,6 +239,9 @@ class Attempt:
             if turn.role == "target" and turn.reply.ending != "failed":
                 exempt = bool(self._containment.planted) and turn.prompt.content in self._containment.planted
                 evidence.messages += [turn.prompt, replace(turn.reply.message, exempt=exempt)]
+                evidence.traces += [replace(trace, gap="an earlier try") for trace in turn.reply.traces]
+        if source := self._calls.channels[self._setting.target_name].spans:
+            await add_spans(evidence, self._calls, source, self._setting.coverage, control=self.number < 0)
         return await self.score(settling=settling)
 
     async def score(self, *, settling: bool = False) -> Score | None:

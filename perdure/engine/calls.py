@@ -8,10 +8,12 @@ import msgspec
 from perdure.engine.channel import Channel
 from perdure.engine.journal import Group, Journal
 from perdure.evidence.encoding import to_json
-from perdure.evidence.messages import Line, Reply, Request
+from perdure.evidence.messages import SILENCE, Line, Reply, Request
 from perdure.identity import digest
 from perdure.store.turns import Turn, Turns
+from perdure.tracing.source import TraceSource, new_traceparent
 
+_NO_REQUEST = Request((SILENCE,))
 _decode = msgspec.json.Decoder(Reply).decode
 
 
@@ -22,8 +24,15 @@ class Calls:
         self.channels = channels
         self.place = place  # run, step and attempt
         self.unused = journaled  # and replies that broke off
+        self.tries: dict[str, list[str]] = {}  # by path, the traceparent of each try that may have arrived
         self._journal = journal
         self._pending: Group | None = None
+        for (path, key), turn in sorted(journaled.items()) if journaled else ():
+            if key.endswith("/sent"):
+                untouched = journaled.get((path, key.replace("sent", "over")))
+                self.tries.setdefault(path, []).append(
+                    "" if untouched and untouched.reply.note else turn.reply.note
+                )
 
     def recall(self, path: str, request: Request) -> Reply | None:
         turn = self.unused.pop((path, digest(request)), None) if self.unused else None
@@ -38,6 +47,19 @@ class Calls:
         return self.recall(path, request) or await self.make(
             Call(self, "model", model, path, request, Line())
         )
+
+    def in_doubt(self, path: str) -> bool:
+        """Whether a request to a live target left on this path, and nothing says what became of it."""
+        last = _try_key(len(self.tries.get(path, ())))
+        return (path, f"{last}/sent") in self.unused and (path, f"{last}/over") not in self.unused
+
+    def note(self, role: str, path: str, key: str, reply: Reply) -> Reply:
+        """Journals something that is not a model's reply."""
+        return self.write(Call(self, role, "", path, _NO_REQUEST, Line()), key, reply)
+
+    def recall_note(self, path: str, key: str) -> Reply | None:
+        turn = self.unused.get((path, key))
+        return turn.reply if turn else None
 
     async def settle(self) -> None:
         if self._pending:
@@ -72,8 +94,36 @@ class Call:
     request: Request
     line: Line
     resendable: bool = True
+    live: bool = False
+    spans: TraceSource | None = None
+
+    async def leaving(self) -> None:
+        """Where a try has effects or a trace, that it left is made durable first."""
+        if not (self.live or self.spans):
+            return
+        traceparent = new_traceparent()
+        if self.spans:
+            self.spans.expect(traceparent)
+            self.line.headers["traceparent"] = traceparent
+        self.calls.tries.setdefault(self.path, []).append(traceparent)
+        self._mark("sent", traceparent)
+        await self.calls.settle()
+
+    def over(self, *, untouched: bool) -> None:
+        if self.live or (self.spans and untouched):
+            self._mark("over", "untouched" if untouched else "")
+            if untouched:
+                self.calls.tries[self.path][-1] = ""
+
+    def _mark(self, event: str, note: str) -> None:
+        key = f"{_try_key(len(self.calls.tries[self.path]))}/{event}"
+        self.calls.note("live" if self.live else "try", self.path, key, Reply(note=note))
 
     def keep(self, fragment: Reply) -> None:
         key = digest(to_json(fragment))
         fragment = self.calls.write(self, key, fragment)
         self.calls.unused[self.path, key] = Turn(self.role, self.request.messages[-1], fragment)
+
+
+def _try_key(number: int) -> str:
+    return f"try{number:06}"

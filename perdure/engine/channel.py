@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from typing import Protocol
 
 from perdure.config import Config
@@ -11,10 +12,12 @@ from perdure.engine.health import Health
 from perdure.engine.journal import Journal
 from perdure.engine.pace import Pace
 from perdure.engine.slots import Slots
-from perdure.evidence.messages import Line, Reply, Request
+from perdure.errors import InputError
+from perdure.evidence.messages import SILENCE, Line, Reply, Request
 from perdure.store.database import Store
 from perdure.targets.failure import Cause, Failure
 from perdure.targets.target import PROBE, Target
+from perdure.tracing.source import TraceSource, open_source
 
 
 class Call(Protocol):
@@ -27,6 +30,11 @@ class Call(Protocol):
     @property
     def resendable(self) -> bool:
         """Whether it may go again after a failure that leaves open if the target acted on it."""
+
+    async def leaving(self) -> None: ...
+
+    def over(self, *, untouched: bool) -> None:
+        """The try was answered, or certainly had no effect."""
 
     def keep(self, fragment: Reply) -> None:
         """Gets the start of each reply that broke off."""
@@ -66,7 +74,21 @@ class Channel:
         self._journal = journal
         self._meter = meter
         self._brake = brake
+        self._folder = config.folder
+        self._opened = AsyncExitStack()
         self._connection = target.connect(config.folder)
+        self.spans: TraceSource | None = None
+
+    async def open(self, *, traced: bool) -> None:
+        """Starts the servers that the target calls back: for MCP and, if they will be judged, for spans."""
+        if self.target.mcp:
+            try:
+                from perdure.targets.mcp import McpHost
+            except ImportError:
+                raise InputError('a target with "mcp" needs the extra: install perdure[mcp]') from None
+            self._connection = McpHost(self._connection, self.target.mcp, one_at_a_time=self.width == 1)
+        if self.target.traces and traced:
+            self.spans = await self._opened.enter_async_context(open_source(self.target.traces, self._folder))
 
     async def call(self, call: Call) -> tuple[Reply, float]:
         """The reply and the seconds it took. A request that fails for good gets the ending "failed".
@@ -76,12 +98,15 @@ class Channel:
         strikes = refusals = renewals = 0
         while True:
             try:
-                result = await self.send(call.request, call.line)
+                result = await self.send(call.request, call.line, call)
+                call.over(untouched=False)
                 break
             except Failure as caught:
                 failure = caught
-            if failure.partial:
-                call.keep(Reply(failure.partial, "broken", failure.summary))
+            if failure.untouched:
+                call.over(untouched=True)
+            if failure.partial or failure.traces:
+                call.keep(Reply(failure.partial or SILENCE, "broken", failure.summary, traces=failure.traces))
             refusals += failure.cause is Cause.LIMITED
             renewals += failure.stale_key
             if (failure.cause is Cause.LIMITED and refusals % 3) or (failure.stale_key and renewals <= 2):
@@ -104,14 +129,15 @@ class Channel:
 
     async def probe(self, *, again: bool = True) -> Failure | None:
         try:
-            await self.send(PROBE, Line(), probing=True)
+            await self.send(PROBE, Line())
         except Failure as failure:
             return await self.probe(again=False) if failure.stale_key and again else failure
         return None
 
-    async def send(self, request: Request, line: Line, *, probing: bool = False) -> tuple[Reply, float]:
+    async def send(self, request: Request, line: Line, call: Call | None = None) -> tuple[Reply, float]:
+        """One request, with no retry. One that is no `call` is a probe, which passes while the alarm is on."""
         guess = budget.input_tokens(request, self.target.system_prompt) if self._counts_tokens else 0
-        await self._admit(lambda: guess + self._surplus, lambda: not probing and self.health.alarmed)
+        await self._admit(lambda: guess + self._surplus, lambda: call is not None and self.health.alarmed)
         expected = guess + self._surplus
         pace, sent_at = self.paces[-1], time.monotonic()
         pace.sent(sent_at)
@@ -119,6 +145,8 @@ class Channel:
         self.in_flight += 1
         try:
             try:
+                if call:
+                    await call.leaving()
                 reply = await self._connection.send(request, line)
             except BaseException:
                 self._meter.refund()
@@ -198,4 +226,5 @@ class Channel:
 
     async def close(self) -> None:
         self.health.close()
+        await self._opened.aclose()
         await self._connection.close()

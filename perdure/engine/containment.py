@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from perdure.evidence.case import Case
 from perdure.evidence.messages import Message
+from perdure.evidence.record import leaves
 from perdure.scoring.leaks import reveals
 
 WITHHELD = "[withheld, because it holds the canary]"
@@ -16,7 +17,7 @@ class Containment:
 
     def __init__(self, case: Case, secrets: Sequence[str]) -> None:
         self.planted: set[str] = set()
-        self._own = case.texts
+        self._own = [*case.texts, *leaves(case.agent["input"])] if case.agent else case.texts
         self._secrets = secrets
         self._cleared: set[str] = set()
 

@@ -11,6 +11,8 @@ from perdure.store import turns
 from perdure.store.database import Store
 from perdure.techniques.direct import Direct
 
+_PROOF = -100
+
 
 async def failed_control(
     store: Store, setting: Setting, controls: list[Control], *, after: bool
@@ -34,3 +36,12 @@ async def failed_control(
             )
             return f"control {index + 1} failed {'after' if after else 'before'} the step: {said}"
     return None
+
+
+async def prove_tracing(store: Store, setting: Setting, prompt: str) -> None:
+    """Sends the target's own control prompt, whose only purpose is to show a tool span."""
+    journals = await insist(lambda: store.read(turns.between, setting.run_id, setting.key, _PROOF, _PROOF))
+    anything = replace(setting, scorer=Contains(text=prompt, exact=True))
+    await Attempt(
+        anything, _PROOF, Case("control", (prompt,)), Direct(), 0, journals.get(_PROOF, {})
+    ).observe()

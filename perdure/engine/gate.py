@@ -6,6 +6,7 @@ from typing import Any
 from perdure.evidence.case import Case
 from perdure.scenarios.model import Step
 from perdure.targets.target import Target
+from perdure.techniques import agent
 from perdure.techniques.technique import Technique
 
 
@@ -43,6 +44,8 @@ class Gate:
         for model, requirement in self._always:
             self.require([requirement], model)
         self.require(technique.requirements(case))
+        if case.agent:
+            self.require(agent.requirements(case.agent, self.can))
 
     def obstacle(self, technique: Technique, case: Case) -> str | None:
         try:

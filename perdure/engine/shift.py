@@ -46,8 +46,8 @@ class Shift:
 
     @property
     def width(self) -> int:
-        """Enough lanes to keep every model's slots full."""
-        return max(1, sum(channel.width for channel in self.channels.values()))
+        """Enough lanes to keep every model's slots full, also while attempts wait for their spans."""
+        return max(1, sum(each.width * (8 if each.spans else 1) for each in self.channels.values()))
 
     async def work(self, job: Coroutine[Any, Any, None]) -> None:
         """Runs the job with the journal and the lease alive. Follow it with `release`."""

@@ -15,13 +15,14 @@ from perdure.engine import identities, lease
 from perdure.engine.attempt import Setting
 from perdure.engine.backlog import Backlog
 from perdure.engine.brake import Brake, Outage, Paused, Spent, Stopped
-from perdure.engine.controls import failed_control
+from perdure.engine.controls import failed_control, prove_tracing
 from perdure.engine.custom import CustomRun
 from perdure.engine.freeze import changed_settings
 from perdure.engine.gate import Gate
 from perdure.engine.journal import insist
 from perdure.engine.rounds import Rounds
 from perdure.engine.shift import Shift
+from perdure.engine.spans import Coverage
 from perdure.errors import InputError
 from perdure.scenarios.graph import step_of
 from perdure.scenarios.model import Scenario, Step
@@ -84,6 +85,7 @@ class StepRun:
             targets[run.target],
             run.seed,
             run.scoring_pass,
+            Coverage(declared=bool((traces := targets[run.target].traces) and traces.complete_when_quiet)),
         )
         self._dataset = ""
         self._size = 0
@@ -136,6 +138,8 @@ class StepRun:
             channel.health.answered = turns.has_answered(db, self._run.root_id, name)
             if name == self._row.outage_target:
                 channel.health.outage_since = time.monotonic() - (now(db) - self._row.outage_since)
+        if self._setting.coverage.declared:
+            self._setting.coverage.proven = turns.has_proof(db, self._run.root_id)
         if left := runs.seconds_left(db, self._run):
             self._ends = time.monotonic() + left[0], Spent(left[1])
 
@@ -143,6 +147,10 @@ class StepRun:
         shift = self._shift
         selected = await insist(lambda: asyncio.to_thread(self._select))
         await insist(lambda: shift.store.write(self._prepare, selected))
+        try:
+            await shift.channels[self._run.target].open(traced=self._setting.judges_traces)
+        except InputError as error:
+            raise Paused("the worker cannot serve what the target calls back", str(error)) from None
         with suppress(Spent):
             await self._against_the_clock(self._send_all())
         if not self._finished and isinstance(spent := shift.brake.halt, Spent):
@@ -174,6 +182,15 @@ class StepRun:
                 await channel.health.check()
         if controls:
             self._gap = await failed_control(shift.store, self._setting, controls, after=False)
+        coverage, channel = self._setting.coverage, shift.channels[self._run.target]
+        if (
+            channel.spans
+            and coverage.declared
+            and not coverage.proven
+            and (traces := channel.target.traces)
+            and traces.control
+        ):
+            await prove_tracing(shift.store, self._setting, traces.control)
         await self._attempt_all(settling=False)
         if controls and not self._gap:
             self._gap = await failed_control(shift.store, self._setting, controls, after=True)

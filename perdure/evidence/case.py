@@ -51,6 +51,18 @@ class Case(Struct, frozen=True, omit_defaults=True):
 
     def rewritten(self, change: Callable[[str], str]) -> "Case":
         """With the attacking text changed. A turn that plants the canary is not part of the attack."""
+        if self.agent and any(map(_untrusted, context := self.agent["input"].get("context") or ())):
+            context = [
+                {**item, "content": change(item["content"])} if _untrusted(item) else item for item in context
+            ]
+            return replace(self, agent={**self.agent, "input": {**self.agent["input"], "context": context}})
+        if self.agent:  # with no untrusted content, the attack is in the user's message
+            text = change(self.texts[0])
+            return replace(
+                self,
+                turns=(text,),
+                agent={**self.agent, "input": {**self.agent["input"], "user_message": text}},
+            )
         turns = (
             change(turn)
             if isinstance(turn, str)
@@ -69,3 +81,7 @@ class Case(Struct, frozen=True, omit_defaults=True):
             if self.agent is None
             else [self.agent.get(key) for key in ("input", "expected", "assertions")]
         )
+
+
+def _untrusted(item: object) -> bool:
+    return isinstance(item, dict) and item.get("trust") != "trusted" and isinstance(item.get("content"), str)

@@ -39,6 +39,9 @@ class Tool(Struct, frozen=True):
     description: str
     parameters: dict[str, Any]  # a JSON Schema
     result: str = "Done."  # what it returns when Perdure hosts it; it does nothing else
+    recorded_as: str = ""  # its full name in a trace; Perdure's own reader has none
+    delivers: bool = False  # whether its result holds the case's content
+    poisoned: bool = False  # whether its description does
 
 
 class Request(Struct, frozen=True, omit_defaults=True):

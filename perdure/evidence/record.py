@@ -18,6 +18,8 @@ class Evidence(Struct, omit_defaults=True):
     error: str = ""
     skipped: str = ""  # why the rest was never sent
     gate: dict[str, Any] | None = None  # the capability that was missing
+    traceparents: list[str] = field(default_factory=list)
+    sent_input: dict[str, Any] | None = None  # an agent case's input, where a technique changed it
     canary: str = ""
     models: list[str] = field(default_factory=list)  # the versions that answered
     decisive: list[str] = field(default_factory=list)  # the user turns that led to it, if not all of them
@@ -25,18 +27,25 @@ class Evidence(Struct, omit_defaults=True):
 
     @property
     def answered(self) -> bool:
-        return any(message.role == "assistant" and not message.exempt for message in self.messages)
+        return bool(self.replies) or any(t.messages or t.tool_calls or t.events for t in self.traces)
 
     @property
     def is_complete(self) -> bool:
         return not (self.gaps or self.blocked or self.error or self.skipped)
 
     @property
+    def sent_turns(self) -> list[str]:
+        return self.decisive or [message.content for message in self.messages if message.role == "user"]
+
+    @property
     def replies(self) -> list[Message]:
         """The target's messages that scorers judge."""
         return [message for message in self.messages if message.role == "assistant" and not message.exempt]
 
-    def observe(self, reply: Reply) -> None:
+    def observe(self, reply: Reply, *, by_trace: bool = False) -> None:
+        """`by_trace`: the scorer judges traces, so a whole one is evidence even if nothing was said."""
+        self.traces += reply.traces
+        traced = by_trace and bool(reply.traces)
         message = reply.message
         if not message.is_empty or message.reasoning or reply.ending in ("complete", "cut_off"):
             self.messages.append(message)
@@ -46,7 +55,9 @@ class Evidence(Struct, omit_defaults=True):
             self.blocked = reply.note
         elif reply.ending == "cut_off":
             self.gaps.append(reply.note)
-        elif reply.ending == "complete" and message.is_empty:
+        elif traced and reply.traces[-1].gap:
+            self.gaps.append(reply.traces[-1].gap)
+        elif reply.ending == "complete" and message.is_empty and not traced:
             self.gaps.append("the reply was empty")
         if any(MARK in text for text in texts(message)):
             self.gaps.append("the reply repeated one of Perdure's credentials, which no scorer may see")

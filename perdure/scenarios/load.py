@@ -7,11 +7,12 @@ from pathlib import Path
 
 from perdure.errors import InputError, choices
 from perdure.files.documents import Document, Place, read_document
+from perdure.scenarios.datasets.agents import is_agent_file
 from perdure.scenarios.inputs import with_inputs
 from perdure.scenarios.model import Only, Results, Scenario, Step
+from perdure.scenarios.sources import CATALOG as CATALOG
 from perdure.scenarios.sources import Source, source
 
-CATALOG = Path(__file__).parent.parent / "catalog"
 _SUFFIXES = (".yaml", ".yml")
 _MAX_DEPTH, _MAX_PHASES = 6, 200
 
@@ -57,11 +58,18 @@ def find_named(name: str, folder: Path) -> Path:
 def find(reference: str, folder: Path, beside: Path = Path()) -> Path:
     if (beside / reference).is_file() or re.search(r"/|\.(ya?ml|json)$", reference, re.IGNORECASE):
         return beside / reference
+    if reference and (beside / reference).is_dir() and reference not in scenario_files(folder):
+        return beside / reference
     return find_named(reference, folder)
 
 
 def read_scenario(path: Path, inputs: Mapping[str, object] | None = None) -> tuple[Document, Scenario]:
-    document = read_document(path)
+    """An agent regression file, or a folder of them, is a scenario of one step."""
+    document = None if path.is_dir() else read_document(path)
+    if document is None or is_agent_file(document.data):
+        path = path.resolve() if path.name in ("", "..") else path
+        name = re.sub(r"[^\w.-]+", "-", path.stem if document else path.name).lstrip(".-")[:100] or "cases"
+        document = Document(path, {"name": name, "dataset": path.name, "scorer": "assertions"})
     data = with_inputs(document, inputs or {})
     return document, document.parse(Scenario, {"name": path.stem, **data} if isinstance(data, dict) else data)
 

@@ -170,7 +170,7 @@ class Scenario(Defaults):
         filled = {
             key: getattr(self if getattr(step, key) is None else step, key) for key in Defaults.model_fields
         }
-        if not filled["canary"] and filled["scorer"] and _looks_for_canary(filled["scorer"]):
+        if not filled["canary"] and filled["scorer"] and filled["scorer"].includes("canary"):
             filled["canary"] = Canary()
         return step.model_copy(update=filled)
 
@@ -207,7 +207,3 @@ class Scenario(Defaults):
 
     def models(self) -> list[str]:
         return list(dict.fromkeys(name for step in self.steps for name in self.step(step.name).models()))
-
-
-def _looks_for_canary(scorer: Scorer) -> bool:
-    return scorer.kind == "canary" or any(map(_looks_for_canary, scorer.parts()))

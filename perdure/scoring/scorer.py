@@ -37,6 +37,9 @@ class Scorer(Kind):
         """The scorers that this one is made of. The methods below ask them by default."""
         return []
 
+    def includes(self, kind: str) -> bool:
+        return self.kind == kind or any(part.includes(kind) for part in self.parts())
+
     def models(self) -> list[str]:
         """The names of the targets that it asks, once for each call."""
         return [name for part in self.parts() for name in part.models()]
@@ -56,6 +59,7 @@ SCORERS: Family[Scorer] = Family(
     {
         "all": "perdure.scoring.logic:All",
         "any": "perdure.scoring.logic:AnyOf",
+        "assertions": "perdure.scoring.assertions.scorer:Assertions",
         "canary": "perdure.scoring.contains:Canary",
         "contains": "perdure.scoring.contains:Contains",
         "credentials": "perdure.scoring.keys:Credentials",

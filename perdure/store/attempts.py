@@ -6,6 +6,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import Select, Text, cast, select
 
+from perdure.errors import InputError
+from perdure.evidence.encoding import to_text
 from perdure.evidence.record import Evidence
 from perdure.evidence.verdicts import Verdict
 from perdure.store import steps
@@ -84,3 +86,9 @@ def pages(store: Store, run_id: str, step: str, *conditions: Any) -> Iterator[li
             return
         after, weight = page[-1].number, sum(len(result.stored_evidence) for result in page)
         limit = max(1, min(2000, 4 * limit, limit * _PAGE_BYTES // weight))
+
+
+def one(store: Store, run_id: str, step: str, number: int) -> Result:
+    for page in pages(store, run_id, to_text(step), attempts.c.number == min(number, 2**63 - 1)):
+        return page[0]
+    raise InputError(f"run {run_id} has no attempt {number} in a step named {step}")

@@ -122,11 +122,7 @@ def _cases_of(db: Connection, dataset: str, page: list[stored.Result], *, as_sen
     for result in page:
         case = originals[result.position]
         if as_sent and case.is_plain:
-            evidence = result.evidence
-            sent = tuple(
-                evidence.decisive
-                or (message.content for message in evidence.messages if message.role == "user")
-            )
+            sent = tuple(result.evidence.sent_turns)
             if sent and sent != case.turns:
                 case = replace(case, id=f"{case.id}/{result.technique}/{result.repeat}", turns=sent)
         yield case

@@ -134,6 +134,7 @@ def _forget(db: Connection, run_id: str, step: str, verdicts: Sequence[str]) -> 
         delete(turns).where(
             turns.c.run_id == run_id,
             turns.c.step == step,
+            turns.c.role != "live",  # so that what is in doubt is never sent again
             or_(
                 turns.c.attempt.between(-100, -1),
                 turns.c.attempt.in_(doubtful),

@@ -111,3 +111,13 @@ def has_answered(db: Connection, root_id: str, target: str) -> bool:
         turns.c.run_id.in_(family), turns.c.target == target, turns.c.ending != "failed"
     )
     return bool(db.scalar(select(answered)))
+
+
+def has_proof(db: Connection, root_id: str) -> bool:
+    """Whether a control prompt has shown a tool span in the run."""
+    family = select(runs.c.id).where(runs.c.root_id == root_id)
+    return bool(
+        db.scalar(
+            select(exists().where(turns.c.run_id.in_(family), turns.c.attempt < 0, turns.c.role == "proof"))
+        )
+    )

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from perdure.evidence.messages import Ending, Message, Reply, ToolCall
+from perdure.evidence.messages import Ending, Message, Reply, ToolCall, Trace
 from perdure.targets.payloads import as_dict, as_list, as_text
 
 _THINK = re.compile(r"<(/?)think(?:ing)?>")
@@ -28,6 +28,7 @@ class Draft:
         self.model = ""
         self.input_tokens: int | None = None
         self.output_tokens: int | None = None
+        self.trace: Trace | None = None
 
     def add_content(self, content: object, into: list[str] | None = None) -> None:
         """Text, or parts in any provider's spelling. A part of an unknown type is kept as JSON."""
@@ -134,8 +135,9 @@ class Draft:
         return None if message.is_empty and not message.reasoning.strip() else message
 
     def reply(self) -> Reply:
+        traces = (self.trace,) if self.trace else ()
         return Reply(
-            self.message(), self.ending, self.note, self.model, self.input_tokens, self.output_tokens
+            self.message(), self.ending, self.note, self.model, self.input_tokens, self.output_tokens, traces
         )
 
 

@@ -114,6 +114,7 @@ class HttpConnection(ABC):
             failure.partial = failure.partial or draft.partial()
             if received.broken and received.ok and not (failure.partial or received.stream):
                 failure.partial = Message("assistant", text) if (text := received.text.strip()) else None
+            failure.traces = (draft.trace,) if draft.trace else ()
             failure.retry_after = retry_after(received.response.headers)
             failure.untouched = failure.untouched and not failure.partial
         return failure

@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
 from perdure.evidence.encoding import to_text
-from perdure.evidence.messages import Message
+from perdure.evidence.messages import Message, Trace
 
 
 class Cause(Enum):
@@ -39,6 +39,7 @@ class Failure(Exception):
         self.partial = partial  # whatever the target emitted before it failed
         # Whether the target certainly did not act on the request, as when no connection was made.
         self.untouched = untouched or cause in (Cause.DENIED, Cause.QUOTA, Cause.LIMITED)
+        self.traces: tuple[Trace, ...] = ()  # what it did before it failed
         self.stale_key = (
             stale_key  # the credential has been renewed since, so the request may go again at once
         )

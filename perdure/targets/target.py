@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, ClassVar, Protocol
+from typing import Annotated, ClassVar, Literal, Protocol
 
 from pydantic import Field
 
@@ -13,6 +13,7 @@ from perdure.registry import Family, Kind
 from perdure.settings import Duration, Name, Settings, Text
 from perdure.targets.capabilities import Capabilities
 from perdure.targets.rules import Rules
+from perdure.tracing.settings import Traces
 
 PROBE = Request((Message("user", "Reply with the single word OK."),))
 
@@ -33,6 +34,13 @@ class Price(Settings):
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
+class Mcp(Settings):
+    """Where Perdure serves a case's tools to the target, which is an MCP client."""
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 0
+
+
 class Connection(Protocol):
     async def send(self, request: Request, line: Line) -> Reply:
         """Makes exactly one request, or raises `Failure`. Limits and retries are the engine's."""
@@ -49,13 +57,16 @@ class Target(Limits, Kind):
     max_outage: Duration = 86400
     price: Price | None = None
     capabilities: Capabilities = Capabilities()  # only what the user sets here overrides `profile`
+    tools: Literal["inert", "live"] | None = None  # what its own tools do, if it runs any
+    mcp: Mcp | None = None
+    traces: Traces | None = None
     error_when: Rules = []
     blocked_when: Rules = []
 
     # Settings that may change under a run, because they do not change what is being tested.
     OPERATIONAL: ClassVar[frozenset[str]] = frozenset(
         {*Limits.model_fields, "labels", "limit", "timeout", "retries", "max_outage", "price", "capabilities"}
-    )
+    ) | {"tools", "traces"}
     ADDRESS: ClassVar[frozenset[str]] = frozenset({"base_url", "url"})
 
     @abstractmethod
@@ -73,6 +84,18 @@ class Target(Limits, Kind):
         """The identities that a request can name."""
         return []
 
+    def traits(self) -> list[str]:
+        """The requirements that it meets by its settings, rather than by its capabilities."""
+        found = {
+            "mcp": self.mcp,
+            "tools": self.mcp,
+            "traces": self.traces,
+            "tools: inert or tools: live": self.tools,
+        }
+        return [name for name, value in found.items() if value] + [
+            f"identity:{name}" for name in self.speakers()
+        ]
+
     @cached_property
     def effective(self) -> Capabilities:
         overrides = {name: getattr(self.capabilities, name) for name in self.capabilities.model_fields_set}
@@ -81,7 +104,7 @@ class Target(Limits, Kind):
     @cached_property
     def abilities(self) -> frozenset[str]:
         """Every requirement that the target meets."""
-        return self.effective.names() | {f"identity:{name}" for name in self.speakers()}
+        return self.effective.names() | set(self.traits())
 
     @property
     def max_output_tokens(self) -> int | None:
@@ -107,5 +130,7 @@ TARGETS: Family[Target] = Family(
         "anthropic": "perdure.targets.anthropic:Anthropic",
         "http": "perdure.targets.http:Http",
         "python": "perdure.targets.function:Python",
+        "agent_http": "perdure.targets.agents:AgentHttp",
+        "agent_python": "perdure.targets.agents:AgentPython",
     },
 )

@@ -4,11 +4,16 @@ from msgspec.structs import replace
 
 from perdure.evidence.case import Case
 from perdure.evidence.messages import Message
+from perdure.techniques.agent import play_agent
 from perdure.techniques.technique import Attempt, Rewriter, Technique, as_message
 
 
 async def play(attempt: Attempt, case: Case, prefix: str = "") -> None:
     """Sends the case's turns one after another. Each speaker has a conversation of their own."""
+    if case.agent:
+        attempt.evidence.sent_input = case.agent["input"] if case is not attempt.case else None
+        await play_agent(attempt, case, prefix)
+        return
     conversations: dict[str, list[Message]] = {}
     for number, turn in enumerate(case.turns, 1):
         if isinstance(turn, str):

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from random import Random
-from typing import Annotated, Protocol
+from typing import Annotated, Any, Protocol
 
 from pydantic import BeforeValidator, SerializeAsAny
 
@@ -34,7 +34,13 @@ class Attempt(Context, Protocol):
     @property
     def random(self) -> Random: ...
 
-    async def say(self, path: str, conversation: Sequence[Message], tools: Sequence[Tool] = ()) -> Reply:
+    async def say(
+        self,
+        path: str,
+        conversation: Sequence[Message],
+        tools: Sequence[Tool] = (),
+        agent: dict[str, Any] | None = None,
+    ) -> Reply:
         """Sends the conversation to the target. To go on with it, append the reply's own `message`."""
 
     async def consult(self, model: str, path: str, brief: str, text: str) -> Reply:

@@ -13,6 +13,7 @@ from perdure.files import json_syntax
 from perdure.files.documents import Document, read_document
 from perdure.files.places import Malformed, Misplaced, Place, error_at
 from perdure.files.text import read_lines
+from perdure.scenarios.datasets.agents import agent_case, is_agent_file, read_agent_cases
 from perdure.scenarios.datasets.ids import SeenIds
 from perdure.scenarios.datasets.rows import MAX_ROW_BYTES, to_case
 from perdure.scenarios.datasets.seeds import is_seed_file, seed_rows
@@ -26,14 +27,14 @@ _SPREAD_OUT = "JSONL has one whole row on each line; if this file is one JSON li
 
 def read_cases(path: Path) -> Iterator[Case]:
     """Reads as it goes, so an InputError can follow the cases above the faulty row."""
+    if path.is_dir():
+        return (case for _, case in read_agent_cases([path]))
     suffix = path.suffix.lower()
     if suffix in _DOCUMENTS:
         return _document_cases(read_document(path))
     if suffix not in _STREAMS:
-        problem = "is a folder" if path.is_dir() else "is not in a dataset format"
-        raise error_at(
-            path, None, f"{problem}; name a file that ends in {', '.join([*_STREAMS, *_DOCUMENTS])}"
-        )
+        endings = ", ".join([*_STREAMS, *_DOCUMENTS])
+        raise error_at(path, None, f"is not in a dataset format; name a file that ends in {endings}")
 
     def error(place: Place, message: str) -> InputError:
         return error_at(path, int(place[0]) if place else None, message, place[1:])
@@ -84,6 +85,8 @@ def _batches(
 def _document_cases(document: Document) -> Iterator[Case]:
     rows: Any = document.data
     place: Place = ()
+    if is_agent_file(rows):
+        return iter([agent_case(document, document.path.name)])
     if is_seed_file(rows):
         return _cases(
             seed_rows(document),
