@@ -1,0 +1,2 @@
+# Temporal's dynamic settings. Perdure needs none, but the server needs the file.
+{}
