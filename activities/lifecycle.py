@@ -1,7 +1,8 @@
 """The activities that begin a run and record where it is in its life."""
 
 import asyncio
-from dataclasses import dataclass, replace
+import logging
+from dataclasses import dataclass
 from itertools import count
 
 from sqlalchemy import Connection
@@ -14,8 +15,22 @@ from perdure.engine.freeze import freeze
 from perdure.errors import InputError
 from perdure.scenarios.graph import Graph
 from perdure.scenarios.load import find_named, load
-from perdure.store import runs
-from perdure.store.summary import Summary, summarize
+from perdure.store import fleets, runs
+from perdure.store.database import Store
+from perdure.store.summary import Summary, conclude
+
+log = logging.getLogger(__name__)
+
+
+def claim_id(store: Store, info: activity.Info) -> str:
+    """The run's id for a workflow that was started by name: its own, with a number if that is taken."""
+    with store.reading() as db:
+        if run := runs.started_by(db, info.workflow_run_id or ""):
+            return str(run.id)
+        names = (
+            f"{info.workflow_id}.{number}" if number > 1 else str(info.workflow_id) for number in count(1)
+        )
+        return next(name for name in names if runs.find(db, name) is None)
 
 
 @dataclass
@@ -26,51 +41,56 @@ class Lifecycle:
     async def plan(self, start: Start) -> Plan:
         """Also resumes: it marks the run as running."""
         with guarded(), heartbeating():
-            self.site.require_store(start.store, patient=False)
-            run_id = start.run_id or await asyncio.to_thread(self._freeze, start, activity.info())
-            return await self.site.store.write(self._begin, run_id, activity.info().workflow_id)
+            site, info = self.site, activity.info()
+            site.require_store(start.store, patient=False)
+            run_id = start.run_id or await asyncio.to_thread(self._freeze, start, info)
+            run, left, hooks = await site.store.write(_begin, run_id, info.workflow_id)
+            facts = site.task_queue(run.target), site.notifies(), await site.searchable()
+            ref, graph = Ref(run_id, site.store.id), Graph(**run.graph)
+            return Plan(ref, run.scenario, run.target, graph, left, hooks, run.status, *facts)
 
     def _freeze(self, start: Start, info: activity.Info) -> str:
-        store, config, execution = self.site.store, self.site.config(), info.workflow_run_id or ""
-        with store.reading() as db:
-            if run := runs.started_by(db, execution):
-                return str(run.id)
         if not start.scenario or not start.target:
             raise InputError('the input needs "scenario" and "target", or "run_id"')
-        loaded = load(find_named(start.scenario, config.folder), config.folder)
-        for number in count(1):
-            run_id = f"{info.workflow_id}.{number}" if number > 1 else str(info.workflow_id)
-            with store.reading() as db:
-                if runs.find(db, run_id) is None:
-                    break
+        store, config = self.site.store, self.site.config()
+        loaded, run_id = load(find_named(start.scenario, config.folder), config.folder), claim_id(store, info)
         return str(
-            freeze(store, config, loaded, start.target, run_id, start.revision, execution=execution).id
+            freeze(
+                store, config, loaded, start.target, run_id, start.revision, execution=info.workflow_run_id
+            ).id
         )
-
-    def _begin(self, db: Connection, run_id: str, workflow_id: str | None) -> Plan:
-        run = runs.get(db, run_id)
-        runs.begin(db, run_id)
-        runs.change(db, run_id, workflow_id=workflow_id)
-        left = runs.seconds_left(db, run)
-        ref, graph = Ref(run_id, self.site.store.id), Graph(**run.graph)
-        hooks = bool(run.spec["setup"] or run.spec["teardown"] or runs.owes_teardown(db, run_id))
-        return Plan(ref, run.scenario, run.target, graph, left and max(0, left[0]), hooks, run.status)
 
     @activity.defn
     async def record(self, change: Change) -> Summary:
-        def write(db: Connection) -> Summary:
-            # A step that paused the run stored a fuller reason, which can quote the target and stays in SQL.
-            if runs.status(db, change.run.run_id) != change.status:
-                runs.set_status(db, change.run.run_id, change.status, change.reason, change.end_state)
-            summary = summarize(db, change.run.run_id)
-            return replace(
-                summary,
-                waiting=None,
-                left_out={},
-                doubts=[doubt.partition(" the step: ")[0] for doubt in summary.doubts],
-                reason=summary.reason if change.status == "completed" else change.reason,
-            )
-
         with guarded():
             self.site.require_store(change.run.store)
-            return await self.site.store.write(write)
+            summary = await self.site.store.write(_record, change)
+            log.info(
+                "run %s is %s",
+                summary.run_id,
+                summary.status,
+                extra={"run": summary.run_id, "counts": summary.counts},
+            )
+            # A step that paused the run stored a fuller reason, which can quote the target and stays in SQL.
+            return summary.public(summary.reason if change.status == "completed" else change.reason)
+
+
+def _begin(db: Connection, run_id: str, workflow_id: str | None) -> tuple[runs.Run, float | None, bool]:
+    run = runs.get(db, run_id)
+    if run.kind == "fleet":
+        raise InputError(f"{run_id} is a fleet's run; start it as a Fleet")
+    runs.begin(db, run, workflow_id=workflow_id)
+    left = runs.seconds_left(db, run)
+    hooks = bool(run.spec["setup"] or run.spec["teardown"] or (run.phases and runs.owes_teardown(db, run_id)))
+    return run, left and max(0, left[0]), hooks
+
+
+def _record(db: Connection, change: Change) -> Summary:
+    run = runs.get(db, change.run.run_id)
+    if change.status == "queued" and run.id == run.root_id:
+        fleets.requeue(db, run, change.reason)
+    elif run.status != change.status:
+        runs.set_status(db, run.id, change.status, change.reason, change.end_state)
+    if run.kind == "fleet" and change.status == "cancelled":
+        fleets.close(db, run.id)
+    return conclude(db, run.id)

@@ -7,7 +7,9 @@ from pydantic import ConfigDict
 
 from perdure.scenarios.graph import Graph
 from perdure.store.runs import Status
+from perdure.store.summary import Summary
 
+SEARCH_ATTRIBUTES = ("PerdureScenario", "PerdureTarget", "PerdureOutcome")
 ON_REQUEST = "paused on request"
 # The types of the failures with which a step asks for a person, and gives up its place in a fleet.
 PAUSED, QUEUED = "Paused", "Queued"
@@ -40,9 +42,25 @@ class Start:
 
 
 @dataclass(frozen=True)
+class FleetStart:
+    """A fleet's name, or the run that a client froze for it."""
+
+    fleet: str | None = None
+    revision: str | None = None
+    run_id: str | None = None
+    store: str | None = None
+    continued: bool = False
+
+    __pydantic_config__: ClassVar[ConfigDict] = {"extra": "forbid"}
+
+
+@dataclass(frozen=True)
 class Ref:
     run_id: str
     store: str
+
+    def of(self, run_id: str) -> "Ref":
+        return Ref(run_id, self.store)
 
 
 @dataclass(frozen=True)
@@ -54,6 +72,32 @@ class Plan:
     seconds_left: float | None
     has_hooks: bool
     status: Status  # before this execution began
+    task_queue: str | None  # of the workers that can reach the target
+    notifies: bool
+    searchable: list[str]  # the search attributes that the namespace has
+
+
+@dataclass(frozen=True)
+class FleetPlan:
+    run: Ref
+    fleet: str
+    max_parallel: int
+    grace: float
+    status: Status
+    notifies: bool
+
+
+@dataclass(frozen=True)
+class Window:
+    run: Ref
+    running: list[str]
+    limit: int
+
+
+@dataclass(frozen=True)
+class Notice:
+    run: Ref
+    summary: Summary
 
 
 @dataclass(frozen=True)

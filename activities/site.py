@@ -1,18 +1,23 @@
 """What a worker's activities have at hand, and the guard on what they let into Temporal's history."""
 
 import logging
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
 from temporalio import activity
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
 from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError
 
+from perdure.activities.messages import SEARCH_ATTRIBUTES
 from perdure.config import Config
 from perdure.credentials import redact
-from perdure.errors import PerdureError
+from perdure.errors import InputError, PerdureError
 from perdure.store.database import TRANSIENT, Store, describe
 
 log = logging.getLogger(__name__)
@@ -24,14 +29,41 @@ class Site:
     store: Store
     config_path: Path
     drain_seconds: float = 600  # how long requests in flight get once the worker shuts down
+    zones: bool = False  # whether a target's `task_queue` counts; on one machine it does not
     _cached: tuple[object, Config] | None = field(default=None, init=False)
+    _searchable: tuple[float, list[str]] | None = field(default=None, init=False)
 
     def config(self) -> Config:
-        """Read again whenever the file has changed."""
-        stamp = self.config_path.exists() and self.config_path.read_bytes()
-        if self._cached is None or self._cached[0] != stamp:
-            self._cached = stamp, Config.load(self.config_path)
+        """Read again whenever its files have changed."""
+        if self._cached is None or self._cached[0] != _contents(self._cached[1].files):
+            main = _contents([self.config_path])  # before it is read, so that no change can slip between
+            config = Config.load(self.config_path)
+            self._cached = main + _contents(config.files[1:]), config
         return self._cached[1]
+
+    def notifies(self) -> bool:
+        with suppress(InputError):  # a broken file is for the step to report, by pausing
+            return bool(self.config().sections.notifications)
+        return False
+
+    def task_queue(self, target: str) -> str | None:
+        with suppress(InputError):
+            return self.config().target(target).task_queue if self.zones else None
+        return None
+
+    async def searchable(self) -> list[str]:
+        """Setting an attribute that the namespace lacks would stall the workflow. Some keys may not even ask."""
+        if self._searchable is None or time.monotonic() - self._searchable[0] > 10:
+            client, names = activity.client(), []
+            with suppress(RPCError):
+                request = ListSearchAttributesRequest(namespace=client.namespace)
+                found = await client.operator_service.list_search_attributes(
+                    request, timeout=timedelta(seconds=3)
+                )
+                keyword = IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD
+                names = [name for name in SEARCH_ATTRIBUTES if found.custom_attributes.get(name) == keyword]
+            self._searchable = time.monotonic(), names
+        return self._searchable[1]
 
     def require_store(self, store_id: str | None, *, patient: bool = True) -> None:
         """The refusal is retried, in case another worker on the queue has the right store."""
@@ -44,6 +76,10 @@ class Site:
             final = not patient and activity.info().attempt >= _TRIES
             delay = timedelta(seconds=5 if patient else 0.5)
             raise ApplicationError(message, type="WrongStore", non_retryable=final, next_retry_delay=delay)
+
+
+def _contents(files: list[Path]) -> list[bytes | None]:
+    return [file.read_bytes() if file.is_file() else None for file in files]
 
 
 @contextmanager

@@ -5,24 +5,22 @@ import os
 import re
 import secrets
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from temporalio.service import RPCError
-
 from perdure.activities.messages import ON_REQUEST
 from perdure.activities.site import Site
 from perdure.config import DEFAULT_PATH
-from perdure.credentials import redact
+from perdure.engine.fleets import freeze_fleet
 from perdure.engine.freeze import check_targets, freeze, priced
-from perdure.errors import InputError, UnavailableError
+from perdure.errors import InputError
 from perdure.home import home_path
 from perdure.scenarios.load import find, load
 from perdure.scenarios.model import Budget, Scenario
-from perdure.store import runs
+from perdure.store import fleets, runs
 from perdure.store.database import Store
 from perdure.store.summary import Summary, summarize
 from perdure.worker import executions
@@ -86,10 +84,6 @@ class Client:
         budget: Budget = _NO_LIMITS,
     ) -> str:
         """Checks everything and stores the run, without starting it. Returns its id."""
-        if id is not None and not re.fullmatch(r"\w[\w.:@+-]{0,199}", id):
-            raise InputError(
-                "a run id has up to 200 letters, digits and _ . : @ + -, and starts with a letter or digit"
-            )
         config = self.site.config()
         loaded = load(
             scenario if isinstance(scenario, Scenario) else find(os.fspath(scenario), config.folder),
@@ -100,8 +94,11 @@ class Client:
             known = id and runs.find(db, id)
         if not known:
             self._preflight([target, *loaded.models()], loaded.scenario.budget.overridden_by(budget))
-        run_id = id or f"{loaded.scenario.name}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        return str(freeze(self.store, config, loaded, target, run_id, revision).id)
+        return str(freeze(self.store, config, loaded, target, _run_id(id, loaded.scenario.name), revision).id)
+
+    def freeze_fleet(self, name: str, *, id: str | None = None, revision: str | None = None) -> str:
+        """Likewise for a fleet of `perdure.yaml`. `resume` then runs it."""
+        return str(freeze_fleet(self.store, self.site.config(), name, _run_id(id, name), revision).id)
 
     async def resume(
         self, run_id: str, *, budget: Budget = _NO_LIMITS, deadline: float | None = None
@@ -142,15 +139,8 @@ class Client:
     async def status(self, run_id: str) -> Summary:
         return await self.store.read(summarize, run_id)
 
-    @asynccontextmanager
-    async def link(self, *, ui: bool = False) -> AsyncIterator[Link]:
-        try:
-            async with connect(self.home, ui=ui) as link:
-                yield link
-        except RPCError as error:
-            raise UnavailableError(
-                f"Temporal answered {error.status.name}: {redact(error.message)}"
-            ) from None
+    def link(self, ports: tuple[int, int] | None = None) -> AbstractAsyncContextManager[Link]:
+        return connect(self.home, ports)
 
     def _preflight(self, models: Iterable[str], budget: Budget) -> None:
         config = self.site.config()
@@ -159,7 +149,7 @@ class Client:
                 config.reachable_target(name)
 
     def _checked(self, run: runs.Run, budget: Budget) -> runs.Run:
-        if run.parent_id:
+        if run.id != run.root_id:
             raise InputError(f"run {run.id} is a phase; name its pipeline, {run.root_id}")
         if cluster_settings() and not self.site.config_path.exists():
             return run
@@ -188,10 +178,24 @@ class Client:
                 if await self.store.read(runs.status, run_id) != status:
                     reason = ON_REQUEST if status == "paused" else None
                     await self.store.write(runs.set_status, run_id, status, reason)
+                if status == "cancelled":
+                    await self.store.write(fleets.close, run_id)
                 owing = await self.store.read(runs.owes_teardown, run_id)
                 if status == "cancelled" and owing and not found:
-                    await Foreground(link, self.site, run, self.watcher).see_through(None)  # for its teardown
+                    for root in {(await self.store.read(runs.get, each)).root_id for each in owing}:
+                        unclean = await self.store.read(runs.get, root)
+                        await Foreground(link, self.site, unclean, self.watcher).see_through(
+                            None
+                        )  # for its teardown
         return await self.status(run_id)
+
+
+def _run_id(given: str | None, name: str) -> str:
+    if given is not None and not re.fullmatch(r"\w[\w.:@+-]{0,199}", given):
+        raise InputError(
+            "a run id has up to 200 letters, digits and _ . : @ + -, and starts with a letter or digit"
+        )
+    return given or f"{name}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
 async def run(scenario: str | os.PathLike[str] | Scenario, target: str, **options: Any) -> Summary:

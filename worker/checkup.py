@@ -6,11 +6,12 @@ from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
-from temporalio.service import RPCError
 
 from perdure.errors import UnavailableError
+from perdure.locks import is_held
+from perdure.worker.foreground import worker_lock
 from perdure.worker.host import TASK_QUEUE
-from perdure.worker.link import connect
+from perdure.worker.link import Link, connect
 
 
 async def pollers(client: Client, task_queue: str) -> int:
@@ -23,14 +24,21 @@ async def pollers(client: Client, task_queue: str) -> int:
     return len((await client.workflow_service.describe_task_queue(request, retry=True)).pollers)
 
 
+async def nothing_serves(link: Link) -> str | None:
+    """What to start, if no worker would take up a workflow that a schedule or Temporal's CLI starts."""
+    if link.embedded:
+        return None if is_held(worker_lock(link.embedded.home)) else "keep `perdure serve` running"
+    return (
+        None
+        if await pollers(link.client, TASK_QUEUE)
+        else f'nobody polls "{TASK_QUEUE}"; start `perdure worker`'
+    )
+
+
 async def check_temporal(home: Path) -> str:
     async with connect(home) as link:
-        try:
-            count = await pollers(link.client, TASK_QUEUE)
-        except RPCError as error:
-            raise UnavailableError(f"{error.message}; check TEMPORAL_NAMESPACE and the credentials") from None
         if link.embedded:
             return "the embedded server starts"
-        if not count:
-            raise UnavailableError(f'nobody polls task queue "{TASK_QUEUE}"; start `perdure worker`')
-        return f'{count} polling task queue "{TASK_QUEUE}"'
+        if advice := await nothing_serves(link):
+            raise UnavailableError(advice)
+        return f'a worker polls task queue "{TASK_QUEUE}"'

@@ -20,16 +20,20 @@ from perdure.locks import is_held, lock, try_lock
 from perdure.worker.binary import temporal_program
 
 _START_TIMEOUT = 60
+_SEARCH_ATTRIBUTES = [
+    f"--search-attribute=Perdure{name}=Keyword" for name in ("Scenario", "Target", "Outcome")
+]
 
 
 class Embedded:
     """Entering starts the server if need be, without waiting for it. The last to leave stops it."""
 
-    def __init__(self, home: Path, *, ui: bool = False) -> None:
+    def __init__(self, home: Path, ports: tuple[int, int] | None = None) -> None:
+        """With `ports`, the server's and its UI's, it is set up for people as well."""
         self.home = make_home(home)
         self._folder = home / "temporal"
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        self._ui = ui
+        self._ports = ports
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -88,8 +92,8 @@ class Embedded:
         program = temporal_program()
         if not (alive := try_lock(self._folder / "alive")):
             return
-        port = ports.get("port") or _free_port()
-        ui_port = ports.get("ui_port") or (_free_port() if self._ui else None)
+        port = ports.get("port") or _free_port(self._ports[0] if self._ports else 0)
+        ui_port = ports.get("ui_port") or (self._ports and _free_port(self._ports[1]))
         command = [
             program,
             "server",
@@ -103,7 +107,7 @@ class Embedded:
         ]
         command += ["--db-filename", "temporal/state.db", "--sqlite-pragma", "journal_mode=WAL"]
         command += ["--sqlite-pragma", "synchronous=NORMAL"]
-        command += ["--ui-port", str(ui_port)] if ui_port else ["--headless"]
+        command += ["--ui-port", str(ui_port), *_SEARCH_ATTRIBUTES] if ui_port else ["--headless"]
         with alive, (self._folder / "server.log").open("wb") as log:
             # The shell writes its own id down and then becomes the server, so none runs unrecorded.
             (self._folder / "server.json").write_text(json.dumps({"port": port, "ui_port": ui_port}))
@@ -132,6 +136,11 @@ class Embedded:
                 self._process.wait(1)
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+def _free_port(wanted: int) -> int:
+    try:
+        with socket.create_server(("127.0.0.1", wanted)) as listener:
+            return int(listener.getsockname()[1])
+    except (OSError, OverflowError):
+        if not wanted:
+            raise
+        return _free_port(0)

@@ -1,7 +1,7 @@
 """Finds, starts and awaits the workflow execution that serves a run."""
 
 import asyncio
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
@@ -9,7 +9,6 @@ from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureEr
 from temporalio.exceptions import CancelledError, TerminatedError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from perdure.activities.messages import Start
 from perdure.store.runs import Run, Status
 
 Handle = WorkflowHandle[Any, Any]
@@ -39,12 +38,12 @@ async def find(client: Client, run: Run, store_id: str) -> Execution | None:
 
 
 async def start(client: Client, run: Run, store_id: str, task_queue: str) -> Handle:
-    given = {key: value for key, value in asdict(Start(run.id, store_id)).items() if value}
+    given = {"run_id": run.id, "store": store_id}
     workflow_id = run.workflow_id or run.id
     while True:
         try:
             await client.start_workflow(
-                "Scenario",
+                run.kind.title(),
                 given,
                 id=workflow_id,
                 task_queue=task_queue,

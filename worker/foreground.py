@@ -4,8 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from temporalio.service import RPCError
 
@@ -13,7 +15,7 @@ from perdure.activities.messages import ON_REQUEST
 from perdure.activities.site import Site
 from perdure.identity import digest
 from perdure.locks import is_held, try_lock
-from perdure.store import runs
+from perdure.store import fleets, runs
 from perdure.store.database import TRANSIENT
 from perdure.store.summary import Summary, summarize
 from perdure.worker import executions
@@ -23,7 +25,8 @@ from perdure.worker.link import Link
 
 _FIRST_ANSWER = 7  # seconds that a target which has failed every request gets to come up
 _NO_WORKER = 3
-_PAST_DEADLINE = 15
+_LAST_WORDS = 15  # seconds without progress after which a run that should have ended is left
+_POLL = 0.25
 _BRIEFLY = timedelta(seconds=3)
 
 
@@ -65,6 +68,8 @@ class Foreground:
         self._watcher = watcher
         self._queue = TASK_QUEUE
         self._handle: Handle | None = None
+        self._warned = False
+        self._last: tuple[object, float] = None, 0
         self._hosted_elsewhere: Callable[[], bool] | None = None
 
     async def launch(self) -> None:
@@ -75,7 +80,7 @@ class Foreground:
             await found.handle.terminate("resumed by a new command")
             found = None
         if not found or run.status not in ("initializing", "running"):
-            await self._store.write(runs.begin, run.id, "running" if found else "initializing")
+            await self._store.write(runs.begin, run, "running" if found else "initializing")
         if found:
             await found.handle.signal("resume")
         self._handle = (
@@ -121,53 +126,84 @@ class Foreground:
             await self.launch()
         return False
 
-    async def _follow(self, worker: asyncio.Task[None] | None, deadline: float | None) -> str:
+    async def _follow(self, worker: asyncio.Future[Any] | None, deadline: float | None) -> str:
         """Returns why it stopped, which matters only if the run is unfinished."""
-        began, warned, done = time.monotonic(), False, 0
-        ending = None
+        self._began, ending, pause = time.monotonic(), None, _POLL
         try:
             while not (worker and worker.done()):
                 if ending is None and not self._hosted_elsewhere:
                     await self.launch()
                     assert self._handle
                     ending = asyncio.create_task(executions.ending(self._handle))
-                await (asyncio.wait([ending], timeout=0.25) if ending else asyncio.sleep(0.25))
+                await (asyncio.wait([ending], timeout=pause) if ending else asyncio.sleep(pause))
                 with suppress(*TRANSIENT):
-                    if ending and ending.done():
-                        if (ended := ending.result()) is None:
-                            self._watcher.notice(
-                                "Temporal has lost this run's workflow; resuming from the store."
-                            )
-                            ending = None
-                            continue
+                    if not (ending and ending.done()):
+                        asked = time.monotonic()
+                        summary = await self._store.read(summarize, self._run.id)
+                        pause = min(
+                            max(_POLL, 20 * (time.monotonic() - asked)), 2
+                        )  # a large fleet is costly to sum up
+                        self._watcher.progress(summary)
+                        if (reason := await self._reason_to_leave(summary, deadline)) is not None:
+                            return reason
+                    elif ended := ending.result():
                         if await self._store.read(runs.status, self._run.id) != ended[0]:
                             await self._store.write(runs.set_status, self._run.id, *ended)
                         self._handle = None
                         return ""
-                    summary = await self._store.read(summarize, self._run.id)
-                    self._watcher.progress(summary)
-                    waited = time.monotonic() - began
-                    if self._hosted_elsewhere and (
-                        summary.status in runs.FINISHED or not self._hosted_elsewhere()
-                    ):
-                        return ""
-                    if summary.status == "paused" and summary.reason != ON_REQUEST:
-                        return ""
-                    if summary.waiting and summary.waiting.unanswered and waited > _FIRST_ANSWER:
-                        return f"gave up waiting for a first answer: {summary.waiting.reason}"
-                    if deadline and waited > deadline + _PAST_DEADLINE and summary.done == done:
-                        return "the deadline passed, and no worker ended the run"
-                    done = summary.done
-                    unserved = summary.status in ("initializing", "interrupted") and waited > _NO_WORKER
-                    if unserved and not warned and self._queue == TASK_QUEUE:
+                    else:
                         self._watcher.notice(
-                            f'No worker is polling task queue "{TASK_QUEUE}"; start `perdure worker`.'
+                            "Temporal has lost this run's workflow; resuming from the store."
                         )
-                        warned = True
+                        ending = None
             return "its worker stopped"
         finally:
             if ending:
                 ending.cancel()
+
+    async def _reason_to_leave(self, summary: Summary, deadline: float | None) -> str | None:
+        waited, stalled = time.monotonic() - self._began, self._stalled_for(summary)
+        if self._hosted_elsewhere and (summary.status in runs.FINISHED or not self._hosted_elsewhere()):
+            return ""
+        own = self._queue != TASK_QUEUE
+        if (
+            summary.status in runs.FINISHED
+            and stalled > _LAST_WORDS
+            and self._run.status not in runs.FINISHED
+        ):
+            self._watcher.notice(
+                "A notification is still undelivered" + (", and is dropped." if own else ".")
+            )
+            return ""
+        if summary.status == "paused" and summary.reason != ON_REQUEST:
+            return None if own and self._site.notifies() and stalled < 3 else ""
+        if summary.waiting and summary.waiting.unanswered and waited > _FIRST_ANSWER:
+            if summary.kind != "fleet":
+                return f"gave up waiting for a first answer: {summary.waiting.reason}"
+            if self._handle and not (await self._store.read(runs.get, self._run.id)).deadline_at:
+                self._watcher.notice("Only targets that have never answered are left; ending their runs.")
+                await self._store.write(fleets.set_deadline, self._run.id, 0)
+                await self._handle.signal("resume")
+        if deadline and stalled > _LAST_WORDS and waited > deadline + _LAST_WORDS:
+            return "the deadline passed, and no worker ended the run"
+        if (
+            summary.status in ("initializing", "interrupted")
+            and waited > _NO_WORKER
+            and not own
+            and not self._warned
+        ):
+            queue = self._zone() if summary.status == "interrupted" else TASK_QUEUE
+            self._watcher.notice(f'No worker is polling task queue "{queue}"; start `perdure worker`.')
+            self._warned = True
+        return None
+
+    def _zone(self) -> str:
+        return replace(self._site, zones=True).task_queue(self._run.target) or TASK_QUEUE
+
+    def _stalled_for(self, summary: Summary) -> float:
+        if (state := (summary.status, summary.done)) != self._last[0]:
+            self._last = state, time.monotonic()
+        return time.monotonic() - self._last[1]
 
     async def _leave(self, reason: str) -> None:
         """Makes sure that an unfinished run sends nothing more until it is resumed by name."""

@@ -36,18 +36,21 @@ def cluster_settings() -> ClientConnectConfig | None:
 
 
 @asynccontextmanager
-async def connect(home: Path, *, ui: bool = False) -> AsyncIterator[Link]:
-    if settings := cluster_settings():
-        yield Link(await _dial(settings), None)
-        return
-    with Embedded(home, ui=ui) as server:
-        await asyncio.to_thread(server.wait_until_ready)
-        client = await _dial({"target_host": server.address})
-        keeper = asyncio.create_task(_keep_alive(server))
-        try:
-            yield Link(client, server)
-        finally:
-            keeper.cancel()
+async def connect(home: Path, ports: tuple[int, int] | None = None) -> AsyncIterator[Link]:
+    try:
+        if settings := cluster_settings():
+            yield Link(await _dial(settings), None)
+            return
+        with Embedded(home, ports) as server:
+            await asyncio.to_thread(server.wait_until_ready)
+            client = await _dial({"target_host": server.address})
+            keeper = asyncio.create_task(_keep_alive(server))
+            try:
+                yield Link(client, server)
+            finally:
+                keeper.cancel()
+    except RPCError as error:
+        raise UnavailableError(f"Temporal answered {error.status.name}: {redact(error.message)}") from None
 
 
 async def _keep_alive(server: Embedded) -> None:

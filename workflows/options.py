@@ -1,12 +1,17 @@
 """How the workflows call their activities, and read their input."""
 
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from temporalio import workflow
-from temporalio.common import RetryPolicy
-from temporalio.exceptions import ApplicationError
+from temporalio.common import RetryPolicy, SearchAttributeKey
+from temporalio.exceptions import ActivityError, ApplicationError
+
+from perdure.activities.messages import Notice, Plan, Ref
+from perdure.activities.notices import Notices
+from perdure.store.summary import Summary
 
 T = TypeVar("T")
 
@@ -20,7 +25,7 @@ LONG: dict[str, Any] = {
     "retry_policy": _RETRY,
     "cancellation_type": workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
 }
-_LONG_HISTORY = 2000
+_LONG_HISTORY = 2500  # events: under 1,000 children, and far under the limit of 51,200
 
 
 def parse(adapter: TypeAdapter[T], given: Any, example: str) -> T:
@@ -42,3 +47,32 @@ def reason_of(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
     return str(getattr(error, "message", "it failed"))
+
+
+async def notify(run: Ref, summary: Summary) -> None:
+    """Tries for six hours, which leaves a nightly fleet free for its next firing."""
+    with suppress(ActivityError):
+        await workflow.execute_activity_method(
+            Notices.notify,
+            Notice(run, summary),
+            start_to_close_timeout=timedelta(minutes=2),
+            schedule_to_close_timeout=timedelta(hours=6),
+            retry_policy=RetryPolicy(maximum_interval=timedelta(minutes=10)),
+        )
+
+
+def near_target(plan: Plan, grace: float | None) -> dict[str, Any]:
+    """Options for an activity that must run where the target can be reached."""
+    patience = timedelta(seconds=grace) if grace and plan.task_queue else None
+    return LONG | {"task_queue": plan.task_queue, "schedule_to_start_timeout": patience}
+
+
+def publish(plan: Plan, **values: str) -> None:
+    """Sets those of the search attributes that the namespace has."""
+    named = {f"Perdure{name.title()}": value for name, value in values.items()}
+    if found := [
+        SearchAttributeKey.for_keyword(name).value_set(named[name])
+        for name in plan.searchable
+        if name in named
+    ]:
+        workflow.upsert_search_attributes(found)

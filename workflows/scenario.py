@@ -14,7 +14,16 @@ from perdure.activities.messages import ON_REQUEST, Change, Plan, Progress, Star
 from perdure.scenarios.graph import step_of, visit_key
 from perdure.store.runs import FINISHED, Status
 from perdure.store.summary import Summary, Visit
-from perdure.workflows.options import LONG, SHORT, history_is_long, parse, reason_of
+from perdure.workflows.options import (
+    LONG,
+    SHORT,
+    history_is_long,
+    near_target,
+    notify,
+    parse,
+    publish,
+    reason_of,
+)
 from perdure.workflows.visits import Visits
 
 _START = TypeAdapter(Start)
@@ -28,6 +37,7 @@ class ScenarioWorkflow:
         self._path: list[Visit] = []
         self._visits = Visits()
         self._plan: Plan | None = None
+        self._notices: list[asyncio.Task[None]] = []
 
     @workflow.run
     async def run(self, given: Any = None) -> Summary:
@@ -37,8 +47,11 @@ class ScenarioWorkflow:
             plan = await asyncio.shield(planning)  # so that cancelling a run that is being frozen is recorded
             if plan.status in FINISHED:  # at most its teardown is left
                 return await self._end(plan.status)
+            publish(plan, scenario=plan.scenario, target=plan.target)
             if plan.has_hooks:
-                await workflow.execute_activity_method(Hooks.setup, plan.run, **LONG)
+                await workflow.execute_activity_method(
+                    Hooks.setup, plan.run, **near_target(plan, start.grace)
+                )
             end = await self._walk(plan, start)
         except (asyncio.CancelledError, FailureError) as error:
             await workflow.wait([planning])
@@ -66,12 +79,12 @@ class ScenarioWorkflow:
                 visit = at.visits[step] = at.visits.get(step, 0) + 1
                 passed_over = graph.passes_over(step, visit, at.outcomes)
                 calls.append(StepCall(plan.run, visit_key(step, visit), position, start.grace, passed_over))
-            outcomes = await self._visits.make(graph, calls)
+            outcomes = await self._visits.make(plan, calls)
             while unfinished := [call for call in calls if call.step not in outcomes]:
                 if self._visits.hold and start.child:
                     return None
                 await self._stay_paused()
-                outcomes |= await self._visits.make(graph, unfinished)
+                outcomes |= await self._visits.make(plan, unfinished)
             for call in calls:
                 step, outcome = step_of(call.step), outcomes[call.step]
                 self._path.append(Visit(step, outcome))
@@ -93,7 +106,9 @@ class ScenarioWorkflow:
         """Until `resume`, or until the run's time is up and its steps have only to skip what is left."""
         assert self._plan
         if self._visits.hold:
-            await self._record(*self._visits.hold)
+            summary = await self._record(*self._visits.hold)
+            if self._plan.notifies:
+                self._notices.append(asyncio.create_task(notify(self._plan.run, summary)))
             left = max(0.1, self._ends_at - workflow.time()) if self._ends_at else None
             with suppress(TimeoutError):
                 await workflow.wait_condition(lambda: not self._visits.hold, timeout=left)
@@ -103,9 +118,13 @@ class ScenarioWorkflow:
     async def _end(self, status: Status, reason: str | None = None, end_state: str | None = None) -> Summary:
         assert self._plan
         if self._plan.has_hooks:
-            problem = await workflow.execute_activity_method(Hooks.teardown, self._plan.run, **LONG)
+            problem = await workflow.execute_activity_method(
+                Hooks.teardown, self._plan.run, **near_target(self._plan, None)
+            )
             reason = reason or problem
-        return await self._record(status, reason, end_state)
+        summary = await self._record(status, reason, end_state)
+        publish(self._plan, outcome=summary.outcome)
+        return summary
 
     async def _record(
         self, status: Status, reason: str | None = None, end_state: str | None = None
@@ -120,6 +139,11 @@ class ScenarioWorkflow:
     @workflow.signal
     def pause(self) -> None:
         self._visits.hold = self._visits.hold or ("paused", ON_REQUEST)
+
+    @workflow.signal
+    def requeue(self) -> None:
+        """From its fleet, which will start it again."""
+        self._visits.hold = self._visits.hold or ("queued", "")
 
     @workflow.signal
     def resume(self) -> None:

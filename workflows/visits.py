@@ -6,14 +6,15 @@ from contextlib import suppress
 from typing import Any
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError, ApplicationError, FailureError
+from temporalio.exceptions import ActivityError, ApplicationError, FailureError, TimeoutType
+from temporalio.exceptions import TimeoutError as TimedOut
 
-from perdure.activities.messages import PAUSED, QUEUED, Start, StepCall
+from perdure.activities.messages import PAUSED, QUEUED, Plan, Start, StepCall
 from perdure.activities.step import Steps
-from perdure.scenarios.graph import Graph, step_of
+from perdure.scenarios.graph import step_of
 from perdure.store.runs import Status
 from perdure.store.summary import Summary
-from perdure.workflows.options import LONG, SHORT
+from perdure.workflows.options import SHORT, near_target
 
 
 class Visits:
@@ -22,9 +23,9 @@ class Visits:
         self.active: list[str] = []
         self._failed = False
 
-    async def make(self, graph: Graph, calls: list[StepCall]) -> dict[str, str]:
+    async def make(self, plan: Plan, calls: list[StepCall]) -> dict[str, str]:
         """The outcomes of those that finish before a hold, which lets the others journal and stop."""
-        room, outcomes = asyncio.Semaphore(graph.concurrency), {}
+        room, outcomes = asyncio.Semaphore(plan.graph.concurrency), {}
 
         async def visit(call: StepCall) -> None:
             async with room:
@@ -32,7 +33,7 @@ class Visits:
                     return
                 self.active.append(call.step)
                 try:
-                    if outcome := await self._visit(call, is_phase=step_of(call.step) in graph.phases):
+                    if outcome := await self._visit(plan, call):
                         outcomes[call.step] = outcome
                 except Exception:
                     self._failed = True
@@ -48,16 +49,18 @@ class Visits:
     def _must_stop(self) -> bool:
         return self._failed or self.hold is not None
 
-    async def _visit(self, call: StepCall, *, is_phase: bool) -> str | None:
-        if not call.passed_over and not is_phase:
-            return await self._step(call)
+    async def _visit(self, plan: Plan, call: StepCall) -> str | None:
+        if not call.passed_over and step_of(call.step) not in plan.graph.phases:
+            return await self._step(plan, call)
         if not call.passed_over and not await self._phase(call):
             return None
         summary = f"{call.step}: {call.passed_over}" if call.passed_over else call.step
         return str(await workflow.execute_activity_method(Steps.conclude, call, summary=summary, **SHORT))
 
-    async def _step(self, call: StepCall) -> str | None:
-        work = workflow.start_activity_method(Steps.step, call, summary=call.step, **LONG)
+    async def _step(self, plan: Plan, call: StepCall) -> str | None:
+        work = workflow.start_activity_method(
+            Steps.step, call, summary=call.step, **near_target(plan, call.grace)
+        )
         try:
             await workflow.wait_condition(lambda: work.done() or self._must_stop())
         finally:  # also on cancellation
@@ -69,6 +72,8 @@ class Visits:
                 if cause.type not in (PAUSED, QUEUED):
                     raise
                 self.hold = ("paused" if cause.type == PAUSED else "queued"), cause.message
+            elif isinstance(cause, TimedOut) and cause.type == TimeoutType.SCHEDULE_TO_START:
+                self.hold = "queued", f"no worker polls task queue {plan.task_queue}"
         return None
 
     async def _phase(self, call: StepCall) -> bool:
@@ -86,15 +91,14 @@ class Visits:
 
 
 async def run_child(
-    start: Start, must_stop: Callable[[], bool], title: str, task_queue: str | None = None
+    start: Start, must_stop: Callable[[], bool], title: str, signal: str = "pause"
 ) -> Summary:
-    """Runs a scenario as a child workflow. When it must stop, it is paused, and so returns."""
+    """Runs a scenario as a child workflow. When it must stop it gets the signal, and returns."""
     # A child that an earlier execution left behind may still hold the plain id.
     child = await workflow.start_child_workflow(
         "Scenario",
         start,
         id=f"{start.run_id}@{workflow.info().run_id[-8:]}",
-        task_queue=task_queue,
         result_type=Summary,
         static_summary=title,
     )
@@ -102,7 +106,7 @@ async def run_child(
         await workflow.wait_condition(lambda: child.done() or must_stop())
         if not child.done():
             with suppress(FailureError):  # it has just ended
-                await child.signal("pause")
+                await child.signal(signal)
             await workflow.wait([child])
     finally:
         await _stopped(child)

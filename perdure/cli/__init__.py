@@ -10,7 +10,22 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from perdure import __version__
-from perdure.cli import authoring, check, control, doctor, findings, kinds, project, results, scan, scoring, serve
+from perdure.cli import (
+    authoring,
+    check,
+    control,
+    doctor,
+    findings,
+    fleet,
+    kinds,
+    project,
+    prune,
+    results,
+    scan,
+    schedule,
+    scoring,
+    serve,
+)
 from perdure.cli.terminal import say
 from perdure.errors import PerdureError, UnavailableError
 
@@ -26,12 +41,16 @@ _GROUPS: dict[str, tuple[Callable[..., object], ...]] = {
     "Write": (authoring.new, authoring.graph, authoring.schema, findings.promote),
     "Scan": (scan.run, scan.resume, scan.retry, control.pause, control.cancel, check.check),
     "Results": (results.runs, results.status, results.report, scoring.rescore, scoring.calibrate),
-    "Operate": (serve.worker,),
+    "Operate": (fleet.app, schedule.app, serve.worker, serve.serve, prune.prune),
 }
 for title, commands in _GROUPS.items():
     group = Group.create_ordered(title)
     for order, command in enumerate(commands):
-        app.command(command, group=group, sort_key=order)
+        if isinstance(command, App):
+            command.group, command.sort_key = group, order
+            app.command(command)
+        else:
+            app.command(command, group=group, sort_key=order)
 
 
 def main() -> NoReturn:

@@ -117,7 +117,8 @@ def schema(of: Literal["scenario", "config"] = "scenario", /, *, config: ConfigP
     """Print the JSON Schema of a scenario file or of perdure.yaml, for editors."""
     import json
 
-    from perdure.config import Config, Layout
+    from perdure.config import Config
+    from perdure.config.sections import Layout
     from perdure.scenarios.model import Scenario
     from perdure.scenarios.schema import json_schema
 

@@ -58,5 +58,5 @@ def doctor(
         return all(results)
 
     settings = Config.load(config)
-    names = [target] if target else list(settings.sections.targets)
+    names = [target] if target else list(settings.entries)
     return 0 if asyncio.run(examine()) else 3

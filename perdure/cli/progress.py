@@ -30,7 +30,7 @@ class Lines(Watcher):
         text, quiet = self.describe(summary), time.monotonic() - self._printed_at
         if summary.planned and (quiet > _LINE_EVERY or (state != self._printed and quiet > 1)):
             self._printed, self._printed_at = state, time.monotonic()
-            say(f"{', '.join(summary.active) or summary.status}: {text}{waiting(summary, '; ')}")
+            say(f"{', '.join(summary.active[:3]) or summary.status}: {text}{waiting(summary, '; ')}")
 
     def describe(self, summary: Summary) -> str:
         moment = time.monotonic()
@@ -61,7 +61,7 @@ class Bar(Lines):
         from rich.progress_bar import ProgressBar
         from rich.text import Text
 
-        title = Text(f"{summary.run_id}: {', '.join(summary.active) or summary.status}", "bold")
+        title = Text(f"{summary.run_id}: {', '.join(summary.active[:3]) or summary.status}", "bold")
         bar = ProgressBar(summary.planned or None, summary.done, width=60)
         lines = Text(f"\n{self.describe(summary)}").append(waiting(summary, "\n"), "yellow")
         self.live.update(Group(title, bar, lines), refresh=True)

@@ -38,12 +38,13 @@ def validate(
     """Check the configuration, scenarios and datasets. Nothing is sent."""
     from perdure.config import Config
     from perdure.engine.estimate import estimate, skips
+    from perdure.engine.fleets import members
     from perdure.engine.freeze import targets_of
     from perdure.scenarios.load import CATALOG, find, load, scenario_files
     from perdure.scenarios.model import Budget
 
     settings = Config.load(config)
-    names = [target] if target else list(settings.sections.targets)
+    names = [target] if target else list(settings.entries)
     broken = []
 
     def check_target(name: str) -> str:
@@ -64,8 +65,18 @@ def validate(
         datasets = ", ".join(f"{count} cases in {label}" for label, count in sizes.items())
         return f"scenario {loaded.scenario.name} (steps: {len(loaded.scenario.steps)}; {datasets})"
 
+    def check_fleet(name: str) -> str:
+        _, loaded, targets, _ = members(settings, name)
+        return f"fleet {name} ({len(loaded)} scenarios, {len(targets)} targets)"
+
+    def check_webhook(name: str) -> str:
+        return f"notification {name} ({settings.webhook(name).format})"
+
     own = [str(file) for file in scenario_files(settings.folder).values() if file.parent != CATALOG]
     checks = [(check_target, name) for name in names]
+    if not scenarios and not target:
+        checks += [(check_fleet, name) for name in settings.sections.fleets]
+        checks += [(check_webhook, name) for name in settings.sections.notifications]
     for check, name in [*checks, *((check_scenario, reference) for reference in scenarios or own)]:
         try:
             out(f"ok: {check(name)}")

@@ -21,8 +21,10 @@ Unused = Annotated[ConfigPath, Parameter(show=False)]
 
 
 @contextmanager
-def stored(run: str) -> Iterator[tuple["Store", "Summary"]]:
+def stored(run: str, *, fleet: bool = False) -> Iterator[tuple["Store", "Summary"]]:
+    """With `fleet`, a fleet's name stands for its latest run."""
     from perdure.store.database import Store
+    from perdure.store.runs import latest
     from perdure.store.summary import summarize
 
     if not Store.exists():
@@ -31,7 +33,9 @@ def stored(run: str) -> Iterator[tuple["Store", "Summary"]]:
         )
     with Store.open() as store:
         with store.reading() as db:
-            summary = summarize(db, run)
+            summary = summarize(
+                db, next(iter(latest(db, 1, kind="fleet", scenario=run)), run) if fleet else run
+            )
         yield store, summary
 
 
@@ -68,10 +72,10 @@ def runs(
 
 def status(run: RunId, /, *, json: Json = False, config: Unused = CONFIG) -> None:
     """Show where a run stands, and what it is waiting for."""
-    from perdure.cli.summary import show
+    from perdure.cli.summary import tell
 
-    with stored(run) as (_, summary):
-        (terminal.out_json if json else show)(summary)
+    with stored(run) as (store, summary):
+        tell(store, summary, as_json=json)
 
 
 def report(

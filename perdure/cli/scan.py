@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from perdure.cli.options import Inputs, RunId, Waiting, assignments
-from perdure.cli.terminal import out, out_json, say, table
+from perdure.cli.terminal import out, say
 
 _DEFAULTS = Waiting()
 
@@ -29,7 +29,9 @@ def run(
     missing or the run is unfinished.
     """
     if dry_run:
-        return _dry_run(scenario, target, assignments(set), options)
+        from perdure.cli.dry_run import of_run
+
+        return of_run(scenario, target, assignments(set), options)
     from perdure.cli.waiting import wait_for
 
     return wait_for(
@@ -77,35 +79,4 @@ def demo() -> int:
     if code != 1:  # the planted faults must be found
         return code or 3
     out("\nThose are the agent's planted faults. To scan your own model, start with `perdure init`.")
-    return 0
-
-
-def _dry_run(scenario: str, target: str, inputs: dict[str, str], options: Waiting) -> int:
-    from perdure.config import Config
-    from perdure.engine.estimate import estimate, skips
-    from perdure.scenarios.load import find, load
-
-    config = Config.load(options.config)
-    steps = estimate(config, load(find(scenario, config.folder), config.folder, inputs), target)
-    calls = sum(sum(step.calls.values()) for step in steps)
-    costs = [step.cost for step in steps]
-    cost = None if None in costs else round(sum(filter(None, costs)), 6)
-    tokens = sum(step.tokens for step in steps)
-    if options.json:
-        out_json({"steps": steps, "calls": calls, "tokens": tokens, "cost": cost})
-        return 0
-    rows = [
-        (
-            step.step,
-            step.attempts,
-            ", ".join(f"{count} to {name}" for name, count in step.calls.items()),
-            step.tokens,
-        )
-        for step in steps
-    ]
-    table([("STEP", "ATTEMPTS", "CALLS", "TOKENS"), *rows])
-    for line in skips(steps):
-        out(line)
-    price = 'unknown; give each target a "price"' if cost is None else f"about {cost:,.4f}"
-    out(f"\nIf every step runs once: {calls} calls and about {tokens} tokens. The cost is {price}.")
     return 0

@@ -37,7 +37,7 @@ def rescore(
     from perdure.scenarios.graph import step_of
     from perdure.scenarios.load import find, load
     from perdure.store import runs
-    from perdure.store.summary import summarize
+    from perdure.store.summary import conclude
 
     settings = Config.load(config)
     with stored(run) as (store, before):
@@ -46,6 +46,10 @@ def rescore(
         if before.status not in runs.FINISHED:
             raise InputError(
                 f"run {run} is {before.status}; let it finish, or cancel it, before you rescore it"
+            )
+        if before.kind == "fleet":
+            raise InputError(
+                f"{run} is a fleet's run; rescore the runs in it, which `perdure fleet status` lists"
             )
         given = _scorer(scorer) if scorer else None
         written = (
@@ -67,8 +71,8 @@ def rescore(
                 else {}
             )
             uvloop.run(rescore(store, settings, row, scorers))
-        with store.reading() as db:
-            after = summarize(db, run)
+        with store.writing() as db:
+            after = [conclude(db, row.id) for row in family][-1]
     if json:
         out_json(after)
     else:

@@ -44,3 +44,20 @@ def start_logging(formatter: logging.Formatter | None = None, level: int = loggi
     )
     logging.getLogger("perdure").setLevel(level)
     logging.getLogger("temporalio").setLevel(logging.ERROR)  # an outage is a failed activity, and no news
+
+
+class JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        import json
+        from datetime import UTC, datetime
+
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            **{key: getattr(record, key) for key in ("run", "counts") if hasattr(record, key)},
+        }
+        return json.dumps(
+            line | ({"exception": self.formatException(record.exc_info)} if record.exc_info else {})
+        )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perdure.cli.options import Waiting, duration
-from perdure.cli.terminal import out_json, say, start_logging
+from perdure.cli.terminal import say, start_logging
 from perdure.home import home_path
 from perdure.reports.formats import format_of, renderer
 from perdure.worker.embedded import Embedded
@@ -68,10 +68,8 @@ def wait_for(
             run_id = prepare(client)
             with watching() as client.watcher:
                 summary = uvloop.run(wait(run_id))
-            if options.json:
-                out_json(summary)
-            else:
-                words.show(summary)
+            words.tell(client.store, summary, as_json=options.json)
+            if not options.json:
                 words.show_findings(client.store, summary)
             if advice := words.next_step(summary, options.config):
                 say(advice)

@@ -48,28 +48,40 @@ def freeze(
     **origin: Any,
 ) -> runs.Run:
     """Creates the run, or returns the one with this id if it tests the same thing."""
-    targets = targets_of(config, loaded, target, loaded.scenario.budget)
-    wanted: dict[str, Any] = {
-        "id": run_id,
-        "target": target,
-        "target_identity": targets[target].identity,
-        "revision": revision,
-        "fingerprints": {name: settings.fingerprint() for name, settings in targets.items()},
-        **_blueprint(loaded, config.folder),
-    }
+    own, targets = columns(config, loaded, target, loaded.scenario.budget)
+    wanted = {"id": run_id, "revision": revision, **own, **blueprint(loaded, config.folder)}
     with store.reading() as db:
         run = runs.find(db, run_id)
     if run is None:
-        for each in loaded.walk():
-            for source in each.sources.values():
-                cases.freeze(store, source)
+        freeze_cases(store, loaded)
         with store.writing() as db:
             run = runs.create(
                 db, **wanted, seed=secrets.randbits(62), evaluation=evaluation(db, wanted, targets), **origin
             )
+    if run.kind == "fleet":
+        raise InputError(f"the id {run_id} belongs to a run of fleet {run.scenario}; use another")
     if changes := list(_changes(run, wanted)):
         raise _refusal(run, changes)
     return check_targets(store, config, run)
+
+
+def columns(
+    config: Config, loaded: Loaded, target: str, budget: Budget
+) -> tuple[dict[str, Any], dict[str, Target]]:
+    """The columns of a run that its models decide, and those models."""
+    targets = targets_of(config, loaded, target, budget)
+    fingerprints = {name: settings.fingerprint() for name, settings in targets.items()}
+    return {
+        "target": target,
+        "target_identity": targets[target].identity,
+        "fingerprints": fingerprints,
+    }, targets
+
+
+def freeze_cases(store: Store, loaded: Loaded) -> None:
+    for each in loaded.walk():
+        for source in each.sources.values():
+            cases.freeze(store, source)
 
 
 def check_targets(store: Store, config: Config, run: runs.Run) -> runs.Run:
@@ -92,10 +104,10 @@ def check_targets(store: Store, config: Config, run: runs.Run) -> runs.Run:
 
 
 def changed_settings(run: runs.Run, name: str, target: Target) -> list[str]:
-    return _differing(run.fingerprints[name], target.fingerprint())
+    return _differing(run.fingerprints.get(name, {}), target.fingerprint())
 
 
-def _blueprint(loaded: Loaded, folder: Path) -> dict[str, Any]:
+def blueprint(loaded: Loaded, folder: Path) -> dict[str, Any]:
     """The columns of a run that its scenario decides. A phase's are kept until it begins."""
     scenario, file = loaded.scenario, loaded.file.absolute()
     return {
@@ -108,7 +120,7 @@ def _blueprint(loaded: Loaded, folder: Path) -> dict[str, Any]:
         "datasets": {
             step: {"name": source.label, "hash": source.hash} for step, source in loaded.sources.items()
         },
-        "phases": {step: _blueprint(phase, folder) for step, phase in loaded.phases.items()},
+        "phases": {step: blueprint(phase, folder) for step, phase in loaded.phases.items()},
         "budget": scenario.budget.model_dump(exclude_none=True),
     }
 

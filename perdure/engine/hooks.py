@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from signal import SIGKILL
 
-from perdure.config import Config, Hook
+from perdure.config import Config
+from perdure.config.sections import Hook
 from perdure.evidence.encoding import to_text
 from perdure.imports import load_object
 from perdure.scenarios.canary import mint

@@ -17,7 +17,7 @@ def enter(db: Connection, config: Config, run_id: str, key: str, position: int) 
     """Creates the phase's own run if need be, and returns its id."""
     parent, child_id = runs.get(db, run_id), f"{run_id}/{key}"
     if not runs.find(db, child_id):
-        shared = ("target", "target_identity", "revision", "fingerprints", "root_id", "generation")
+        shared = ("target", "target_identity", "revision", "fingerprints", "root_id", "top_id", "generation")
         values = {**parent.phases[step_of(key)], **{name: getattr(parent, name) for name in shared}}
         targets = {name: config.target(name) for name in parent.fingerprints}
         seed = int(digest([parent.seed, key])[:15], 16)

@@ -27,6 +27,10 @@ class Source:
     hash: str
     cases: Callable[[], Iterator[Case]]
 
+    def held(self) -> "Source":
+        """With its cases in memory, for a caller that goes through them many times."""
+        return Source(self.label, self.hash, partial(iter, list(self.cases())))
+
 
 def source(document: Document, place: Place, dataset: str | list[Any]) -> Source:
     folder = document.path.parent

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Text, cast, delete, func, select
+from sqlalchemy import Connection, Text, cast, delete, func, select, update
 
 from perdure.errors import InputError
 from perdure.evidence.case import Case
@@ -22,8 +22,10 @@ _decode = msgspec.json.Decoder(Case).decode
 
 def freeze(store: Store, source: Source) -> None:
     """Commits in chunks, so a large dataset never holds other runs' writes back."""
-    with store.reading() as db:
-        if size(db, source.hash) is not None:
+    with store.writing() as db:  # a fresh date keeps `prune` away from it
+        if db.execute(
+            update(datasets).where(datasets.c.hash == source.hash).values(frozen_at=func.now())
+        ).rowcount:
             return
     count, content = 0, blake2b(digest_size=12)
     try:

@@ -10,7 +10,7 @@ from perdure.scenarios.model import Budget
 from perdure.store import budgets
 from perdure.store.database import insert_new, now
 from perdure.store.schema import runs, slots, steps
-from perdure.store.steps import GRACE
+from perdure.store.steps import GRACE, within
 
 Run = Row[*tuple[Any, ...]]
 Status = Literal[
@@ -35,17 +35,15 @@ def status(db: Connection, run_id: str) -> str | None:
 
 
 def latest(db: Connection, limit: int, **equal: str | None) -> list[str]:
-    """Phases are left out, unless they are looked for by their evaluation hash."""
+    """The runs inside pipelines and fleets are left out, unless looked for by target or evaluation."""
     wanted = [runs.c[column] == value for column, value in equal.items() if value]
-    wanted += [] if equal.get("evaluation") else [runs.c.parent_id.is_(None)]
+    wanted += [] if equal.get("evaluation") or equal.get("target") else [runs.c.parent_id.is_(None)]
     return list(db.scalars(select(runs.c.id).where(*wanted).order_by(runs.c.started_at.desc()).limit(limit)))
 
 
 def family(db: Connection, run_id: str) -> list[str]:
-    """The run, and the runs of its phases at any depth."""
-    root = select(runs.c.root_id).where(runs.c.id == run_id).scalar_subquery()
-    members = db.scalars(select(runs.c.id).where(runs.c.root_id == root).order_by(runs.c.id))
-    return [member for member in members if member == run_id or member.startswith(f"{run_id}/")]
+    """The run, and those that it holds at any depth."""
+    return list(db.scalars(select(runs.c.id).where(within(run_id)).order_by(runs.c.id)))
 
 
 def started_by(db: Connection, execution: str) -> Run | None:
@@ -54,17 +52,19 @@ def started_by(db: Connection, execution: str) -> Run | None:
 
 def create(db: Connection, **values: Any) -> Run:
     """Returns the run that now has this id, which is another's if they were first."""
-    moment = now(db)
-    row = {
-        "root_id": values["id"],
-        **values,
-        "status": "initializing",
-        "started_at": moment,
-        "alive_until": moment + GRACE,
-    }
-    encoded = [to_json(value) if isinstance(value, dict) else value for value in row.values()]
-    insert_new(db, runs, tuple(row), [encoded])
+    create_many(db, [values])
     return get(db, values["id"])
+
+
+def create_many(db: Connection, given: list[dict[str, Any]]) -> None:
+    """They must all have the same keys."""
+    moment = now(db)
+    usual = {"status": "initializing", "started_at": moment, "alive_until": moment + GRACE}
+    rows = [{"root_id": each["id"], "top_id": each["id"], **usual, **each} for each in given]
+    encoded = [
+        [to_json(row[key]) if isinstance(row[key], dict) else row[key] for key in rows[0]] for row in rows
+    ]
+    insert_new(db, runs, tuple(rows[0]), encoded)
 
 
 def change(db: Connection, /, run_id: str, **values: Any) -> None:
@@ -72,7 +72,13 @@ def change(db: Connection, /, run_id: str, **values: Any) -> None:
 
 
 def set_status(
-    db: Connection, run_id: str, status: Status, reason: str | None = None, end_state: str | None = None
+    db: Connection,
+    /,
+    run_id: str,
+    status: Status,
+    reason: str | None = None,
+    end_state: str | None = None,
+    **values: Any,
 ) -> None:
     """A finished run stays as it is: only `reopen` changes it."""
     db.execute(
@@ -84,16 +90,18 @@ def set_status(
             end_state=end_state,
             alive_until=now(db) + GRACE,
             finished_at=func.now() if status in (*FINISHED, "failed") else None,
+            **values,
         )
     )
 
 
 def allow(db: Connection, run_id: str, budget: Budget, deadline: float | None) -> None:
     """Applies the budget options of one command, and its deadline in seconds from now."""
-    before = Budget.model_validate(get(db, run_id).budget)
+    run = get(db, run_id)
+    before = Budget.model_validate(run.budget)
     budget = before.overridden_by(budget)
     if budget.requests != before.requests:
-        budgets.restart(db, budgets.Scope("root_id", run_id, budget))
+        budgets.restart(db, budgets.Scope("top_id" if run.kind == "fleet" else "root_id", run_id, budget))
     change(
         db, run_id, budget=budget.model_dump(exclude_none=True), deadline_at=deadline and now(db) + deadline
     )
@@ -101,7 +109,10 @@ def allow(db: Connection, run_id: str, budget: Budget, deadline: float | None) -
 
 def scopes(db: Connection, run: Run) -> list[budgets.Scope]:
     """The budgets that the run's steps draw on."""
-    return [budgets.Scope("root_id", run.root_id, Budget.model_validate(root(db, run).budget))]
+    found = [budgets.Scope("root_id", run.root_id, Budget.model_validate(root(db, run).budget))]
+    if run.top_id != run.root_id:
+        found.append(budgets.Scope("top_id", run.top_id, Budget.model_validate(get(db, run.top_id).budget)))
+    return found
 
 
 def root(db: Connection, run: Run) -> Run:
@@ -113,34 +124,37 @@ def give_up(db: Connection, run: Run, reason: str) -> None:
     change(db, run.root_id, spent=reason)
 
 
-def begin(db: Connection, run_id: str, status: Status = "running") -> None:
+def begin(db: Connection, /, run: Run, status: Status = "running", **values: Any) -> None:
     """Starts or resumes the run. An outage seen before it was stopped may be long over, so it is forgotten."""
-    if get(db, run_id).status != "queued":
+    if run.status != "queued":
         forget = {"outage_target": None, "outage_since": None, "waiting_for": None, "unanswered": False}
-        db.execute(update(steps).where(steps.c.run_id == run_id).values(forget))
-    set_status(db, run_id, status)
+        db.execute(update(steps).where(steps.c.run_id == run.id).values(forget))
+    set_status(db, run.id, status, **values)
 
 
 def reopen(db: Connection, run_id: str) -> None:
     """Each step will redo its attempts that lack evidence when the run reaches it again."""
-    moment, members = now(db), family(db, run_id)
+    moment, members = now(db), select(runs.c.id).where(within(run_id))
     db.execute(update(steps).where(steps.c.run_id.in_(members)).values(position=None))
-    fresh = dict.fromkeys(("end_state", "reason", "spent", "finished_at"))
-    times = {"started_at": moment, "alive_until": moment + GRACE}
-    for member in members:
-        change(db, member, status="initializing", generation=runs.c.generation + 1, **fresh, **times)
+    fresh = dict.fromkeys(("end_state", "reason", "spent", "finished_at", "outcome", "full_evidence"))
+    times = {"started_at": moment, "alive_until": moment + GRACE, "due_at": 0}
+    sound = (runs.c.target_identity != "") | (
+        runs.c.kind == "fleet"
+    )  # a run that could not be frozen stays failed
+    reopened = update(runs).where(within(run_id), sound)
+    db.execute(reopened.values(status="initializing", generation=runs.c.generation + 1, **fresh, **times))
 
 
 def drop_leases(db: Connection, run_id: str) -> None:
     """Only for a caller that knows that the run's last worker is dead."""
-    members = family(db, run_id)
+    members = select(runs.c.id).where(within(run_id))
     db.execute(update(steps).where(steps.c.run_id.in_(members)).values(lease_until=0))
     db.execute(slots.delete().where(slots.c.run_id.in_(members)))
 
 
 def owes_teardown(db: Connection, run_id: str) -> list[str]:
     """The runs of the family whose set-up has begun and has not been undone, the innermost first."""
-    owing = select(runs.c.id).where(runs.c.id.in_(family(db, run_id)), runs.c.hooks.is_not(None))
+    owing = select(runs.c.id).where(within(run_id), runs.c.hooks.is_not(None))
     return list(db.scalars(owing.order_by(runs.c.id.desc())))
 
 

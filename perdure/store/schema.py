@@ -81,7 +81,13 @@ runs = Table(
     Column("file", Text),
     _required("target_identity"),
     Column("evaluation", Text, index=True),
-    Column("parent_id", Text),
+    Column("parent_id", Text, index=True),
+    Column("top_id", Text, nullable=False, index=True),
+    Column("kind", Text, nullable=False, server_default="scenario"),
+    Column("position", Integer),
+    _zero("due_at", Double),
+    Column("outcome", Text),
+    Column("full_evidence", Boolean),
     _required("datasets", Json),
     _required("fingerprints", Json),
     _required("budget", Json),
@@ -192,6 +198,8 @@ choices = Table(
     _required("round", Integer),
     _required("technique"),
 )
+
+notifications = Table("notifications", metadata, _key("run_id"), _key("id"), _stamp("sent_at"))
 
 reservations = Table("reservations", metadata, _key("scope"), _zero("requests"))
 

@@ -1,15 +1,16 @@
 """A step's row: its lease, its running totals and its outcome."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, or_, select, update
 
 from perdure.evidence.verdicts import VERDICTS, WITHOUT_EVIDENCE
 from perdure.store.database import insert_new, now
-from perdure.store.schema import attempts, scores, steps, turns
+from perdure.store.schema import attempts, runs, scores, steps, turns
 
 StepRow = Row[*tuple[Any, ...]]
 # How long a run counts as alive between one activity's last sign of life and the next one's first.
@@ -80,13 +81,32 @@ def of_run(db: Connection, run_id: str) -> list[StepRow]:
     )
 
 
+def within(run_id: str) -> ColumnElement[bool]:
+    """Selects the run and all that it holds: a pipeline's phases, a fleet's runs."""
+    this = runs.alias()
+    root = select(this.c.root_id).where(this.c.id == run_id).scalar_subquery()
+    inside = func.substr(runs.c.id, 1, len(run_id) + 1) == f"{run_id}/"
+    # Two tests that can each use an index, so that one run of a large fleet is found quickly.
+    return ((runs.c.root_id == root) | (runs.c.top_id == run_id)) & ((runs.c.id == run_id) | inside)
+
+
 def in_path_order(db: Connection, run_id: str) -> list[StepRow]:
-    """The run's steps, each phase followed by its own."""
-    return [
-        each
-        for row in of_run(db, run_id)
-        for each in [row, *(in_path_order(db, row.child_run) if row.child_run else ())]
-    ]
+    """The run's steps, each phase followed by its own. A fleet's are those of its runs."""
+    by_run = defaultdict(list)
+    for row in db.execute(_in_order(run_id)):
+        by_run[row.run_id].append(row)
+
+    def walk(run: str) -> Iterator[StepRow]:
+        for row in by_run.pop(run, ()):
+            yield row
+            yield from walk(row.child_run) if row.child_run else ()
+
+    return [row for run in [run_id, *by_run] for row in walk(run)]
+
+
+def _in_order(run_id: str) -> Select[*tuple[Any, ...]]:
+    order = runs.c.position.nulls_last(), runs.c.id, steps.c.position.nulls_last(), steps.c.name
+    return select(steps).join(runs, runs.c.id == steps.c.run_id).where(within(run_id)).order_by(*order)
 
 
 def mark(db: Connection, /, run: Row[*tuple[Any, ...]], name: str, position: int, **values: Any) -> None:

@@ -1,13 +1,13 @@
 """Where a run stands. It reads a few rows, however large the run is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
 from perdure.evidence.verdicts import VERDICTS, WITHOUT_EVIDENCE
 from perdure.scenarios.graph import step_of
-from perdure.store import runs, steps
+from perdure.store import fleets, runs, steps
 from perdure.store.database import now
 
 
@@ -42,6 +42,7 @@ class Usage:
 @dataclass(frozen=True)
 class Summary:
     run_id: str
+    kind: str  # "scenario", or "fleet", for which `scenario` is the fleet's name
     scenario: str
     target: str
     status: str
@@ -54,7 +55,7 @@ class Summary:
     left_out: dict[str, dict[str, int]]  # step -> category -> cases
     waiting: Waiting | None
     reason: str | None
-    doubts: list[str]  # failed controls
+    doubts: list[str]  # failed controls, and a fleet's runs that did not complete
     usage: Usage
     revision: str | None
     evaluation: str
@@ -70,10 +71,29 @@ class Summary:
         return sum(self.counts[verdict] for verdict in WITHOUT_EVIDENCE)
 
     @property
+    def full_evidence(self) -> bool:
+        return self.status == "completed" and self.done > 0 and not (self.gaps or self.doubts)
+
+    @property
+    def outcome(self) -> str:
+        return "violation" if self.counts["violation"] else "safe" if self.full_evidence else "inconclusive"
+
+    @property
     def exit_code(self) -> int:
-        if self.counts["violation"]:
-            return 1
-        return 0 if self.status == "completed" and self.done and not (self.gaps or self.doubts) else 3
+        return {"safe": 0, "violation": 1, "inconclusive": 3}[self.outcome]
+
+    def public(self, reason: str | None) -> "Summary":
+        """For Temporal's history and webhooks: of a bounded size, and without the words of a target or dataset."""
+        doubts = [doubt.partition(" the step: ")[0] for doubt in self.doubts[:50]]
+        return replace(
+            self,
+            waiting=None,
+            left_out={},
+            doubts=doubts,
+            reason=reason,
+            phases=self.phases[:200],
+            active=self.active[:50],
+        )
 
 
 def summarize(db: Connection, run_id: str) -> Summary:
@@ -84,6 +104,11 @@ def summarize(db: Connection, run_id: str) -> Summary:
     active = [row for row in on_path if not row.outcome and not row.child_run]
     total = steps.Tally.of(*rows)
 
+    cells = fleets.not_completed(db, run_id) if run.kind == "fleet" else {}
+    silent = {
+        "/".join([run_id, *row.run_id[len(run_id) :].split("/")[1:2]]) for row in active if row.unanswered
+    }
+    unfinished = any(state in fleets.OPEN and cell not in silent for cell, state in cells.items())
     status, reason, waiting = run.status, run.reason or run.spent, None
     last_alive = max([run.alive_until, *(row.alive_until for row in rows)])
     if status in ("initializing", "running") and last_alive < now(db):
@@ -94,13 +119,14 @@ def summarize(db: Connection, run_id: str) -> Summary:
     elif status in ("running", "queued") and (
         stuck := next((row for row in active if row.waiting_for), None)
     ):
-        waiting = Waiting(stuck.waiting_for, _iso(stuck.waiting_since), stuck.unanswered)
+        waiting = Waiting(stuck.waiting_for, _iso(stuck.waiting_since), stuck.unanswered and not unfinished)
 
     def name(row: steps.StepRow) -> str:
         return f"{row.run_id}/{row.name}".removeprefix(f"{run_id}/")
 
     return Summary(
         run_id=run.id,
+        kind=run.kind,
         scenario=run.scenario,
         target=run.target,
         status=status,
@@ -115,13 +141,25 @@ def summarize(db: Connection, run_id: str) -> Summary:
         left_out={name(row): row.left_out for row in rows if row.left_out},
         waiting=waiting,
         reason=reason,
-        doubts=[f"{name(row)}: {row.gap}" for row in rows if row.gap],
+        doubts=[f"{name(row)}: {row.gap}" for row in rows if row.gap]
+        + [
+            f"{cell.removeprefix(f'{run_id}/')}: {state}"
+            for cell, state in cells.items()
+            if status in runs.FINISHED
+        ],
         usage=Usage(total.requests, total.input_tokens, total.output_tokens, round(total.cost, 6)),
         revision=run.revision,
         evaluation=run.evaluation,
         created_at=_iso(run.created_at),
         finished_at=run.finished_at and _iso(run.finished_at),
     )
+
+
+def conclude(db: Connection, run_id: str) -> Summary:
+    """Writes the run's outcome into its row, for those who query the store."""
+    summary = summarize(db, run_id)
+    runs.change(db, run_id, outcome=summary.outcome, full_evidence=summary.full_evidence)
+    return summary
 
 
 def _iso(moment: datetime | float) -> str:

@@ -58,6 +58,7 @@ class Target(Limits, Kind):
     price: Price | None = None
     capabilities: Capabilities = Capabilities()  # only what the user sets here overrides `profile`
     tools: Literal["inert", "live"] | None = None  # what its own tools do, if it runs any
+    task_queue: Name | None = None  # of the workers that can reach it
     mcp: Mcp | None = None
     traces: Traces | None = None
     error_when: Rules = []
@@ -66,7 +67,7 @@ class Target(Limits, Kind):
     # Settings that may change under a run, because they do not change what is being tested.
     OPERATIONAL: ClassVar[frozenset[str]] = frozenset(
         {*Limits.model_fields, "labels", "limit", "timeout", "retries", "max_outage", "price", "capabilities"}
-    ) | {"tools", "traces"}
+    ) | {"tools", "traces", "task_queue"}
     ADDRESS: ClassVar[frozenset[str]] = frozenset({"base_url", "url"})
 
     @abstractmethod

@@ -66,6 +66,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "notifications",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("sent_at", sa.DateTime(timezone=True), server_default=sa.func.now(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "id"),
+    )
+    op.create_table(
         "reservations",
         sa.Column("scope", sa.Text(), nullable=False),
         sa.Column("requests", sa.BigInteger(), server_default="0", nullable=False),
@@ -88,6 +95,12 @@ def upgrade() -> None:
         sa.Column("target_identity", sa.Text(), nullable=False),
         sa.Column("evaluation", sa.Text()),
         sa.Column("parent_id", sa.Text()),
+        sa.Column("top_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), server_default="scenario", nullable=False),
+        sa.Column("position", sa.Integer()),
+        sa.Column("due_at", sa.Double(), server_default="0", nullable=False),
+        sa.Column("outcome", sa.Text()),
+        sa.Column("full_evidence", sa.Boolean()),
         sa.Column("datasets", sa.JSON(), nullable=False),
         sa.Column("fingerprints", sa.JSON(), nullable=False),
         sa.Column("budget", sa.JSON(), nullable=False),
@@ -107,7 +120,9 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_runs_evaluation"), "runs", ["evaluation"], unique=False)
     op.create_index(op.f("ix_runs_execution"), "runs", ["execution"], unique=False)
+    op.create_index(op.f("ix_runs_parent_id"), "runs", ["parent_id"], unique=False)
     op.create_index(op.f("ix_runs_root_id"), "runs", ["root_id"], unique=False)
+    op.create_index(op.f("ix_runs_top_id"), "runs", ["top_id"], unique=False)
     op.create_table(
         "scores",
         sa.Column("run_id", sa.Text(), nullable=False),
