@@ -13,9 +13,12 @@ from perdure.activities.heartbeat import heartbeating
 from perdure.activities.lifecycle import claim_id
 from perdure.activities.messages import FleetPlan, FleetStart, Ref, Window
 from perdure.activities.site import Site, guarded
+from perdure.engine import nights
 from perdure.engine.fleets import freeze_fleet
 from perdure.errors import InputError
 from perdure.store import fleets, runs
+
+_CONFIRM = 5
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Fleets:
             if not start.continued:
                 runs.begin(db, run, workflow_id=info.workflow_id)
                 fleets.begin(db, run, run.spec["deadline"] or until_next)
+            confirm = _CONFIRM if schedule and run.spec["confirm"] is None else run.spec["confirm"]
             ref, spec = Ref(run_id, store.id), run.spec
             return FleetPlan(
                 ref,
@@ -39,6 +43,8 @@ class Fleets:
                 spec["outage_grace"],
                 run.status,
                 self.site.notifies(),
+                confirm,
+                self.site.gated(),
             )
 
         with guarded(), heartbeating():
@@ -63,6 +69,20 @@ class Fleets:
         with guarded():
             self.site.require_store(window.run.store)
             return await self.site.store.write(fleets.due, window.run.run_id, window.running, window.limit)
+
+    @activity.defn
+    async def queue_resends(self, run: Ref, repeats: int) -> int:
+        with guarded(), heartbeating():
+            self.site.require_store(run.store)
+            return await asyncio.to_thread(
+                nights.queue_resends, self.site.store, self.site.config(), run.run_id, repeats
+            )
+
+    @activity.defn
+    async def review(self, run: Ref) -> None:
+        with guarded(), heartbeating():
+            self.site.require_store(run.store)
+            await asyncio.to_thread(nights.review, self.site.store, run.run_id)
 
 
 async def _before_next_firing(schedule: str) -> float | None:

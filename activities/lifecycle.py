@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import count
 
 from sqlalchemy import Connection
@@ -13,11 +13,12 @@ from perdure.activities.messages import Change, Plan, Ref, Start
 from perdure.activities.site import Site, guarded
 from perdure.engine.freeze import freeze
 from perdure.errors import InputError
+from perdure.reports import policy
 from perdure.scenarios.graph import Graph
 from perdure.scenarios.load import find_named, load
 from perdure.store import fleets, runs
 from perdure.store.database import Store
-from perdure.store.summary import Summary, conclude
+from perdure.store.summary import Ruling, Summary, conclude
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,12 @@ class Lifecycle:
             site.require_store(start.store, patient=False)
             run_id = start.run_id or await asyncio.to_thread(self._freeze, start, info)
             run, left, hooks = await site.store.write(_begin, run_id, info.workflow_id)
-            facts = site.task_queue(run.target), site.notifies(), await site.searchable()
+            facts = (
+                site.task_queue(run.target),
+                site.notifies(),
+                site.gated() and run.id == run.top_id,
+                await site.searchable(),
+            )
             ref, graph = Ref(run_id, site.store.id), Graph(**run.graph)
             return Plan(ref, run.scenario, run.target, graph, left, hooks, run.status, *facts)
 
@@ -73,6 +79,18 @@ class Lifecycle:
             )
             # A step that paused the run stored a fuller reason, which can quote the target and stays in SQL.
             return summary.public(summary.reason if change.status == "completed" else change.reason)
+
+    @activity.defn
+    async def gate(self, run: Ref) -> Ruling:
+        """Applies the configured policy. One that cannot be read fails the gate, not the run."""
+        with guarded(), heartbeating():
+            self.site.require_store(run.store)
+            try:
+                ruling, _ = await self.site.store.read(policy.apply, run.run_id, self.site.config().policy)
+            except InputError as error:
+                ruling = Ruling(False, [str(error)])
+            await self.site.store.write(runs.change, run.run_id, gate=asdict(ruling))
+            return ruling
 
 
 def _begin(db: Connection, run_id: str, workflow_id: str | None) -> tuple[runs.Run, float | None, bool]:

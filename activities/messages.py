@@ -74,6 +74,7 @@ class Plan:
     status: Status  # before this execution began
     task_queue: str | None  # of the workers that can reach the target
     notifies: bool
+    gated: bool  # whether a policy is to be applied at its end
     searchable: list[str]  # the search attributes that the namespace has
 
 
@@ -85,6 +86,8 @@ class FleetPlan:
     grace: float
     status: Status
     notifies: bool
+    confirm: int | None  # how often to send each new finding again; None if findings are not followed
+    gated: bool
 
 
 @dataclass(frozen=True)

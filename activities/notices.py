@@ -12,7 +12,7 @@ from perdure.activities.site import Site, guarded
 from perdure.errors import PerdureError
 from perdure.identity import digest
 from perdure.reports import webhook
-from perdure.store import fleets
+from perdure.store import fleets, tracking
 from perdure.store.database import insert_new
 from perdure.store.schema import notifications
 
@@ -38,7 +38,10 @@ class Notices:
                 notice.summary,
                 activity.info(),
             )
-            data = webhook.payload(summary, await store.read(fleets.matrix, summary.run_id))
+            new = await store.read(tracking.of_fleet, summary.scenario, summary.run_id)
+            data = webhook.payload(
+                summary, await store.read(fleets.matrix, summary.run_id), list(new.values())
+            )
             done, failed = await store.read(delivered, summary.run_id), []
             for name in config.sections.notifications:
                 message_id = f"msg_{digest([info.workflow_run_id, info.activity_id, name])}"

@@ -46,6 +46,11 @@ class Site:
             return bool(self.config().sections.notifications)
         return False
 
+    def gated(self) -> bool:
+        with suppress(InputError):
+            return bool(self.config().policy)
+        return False
+
     def task_queue(self, target: str) -> str | None:
         with suppress(InputError):
             return self.config().target(target).task_queue if self.zones else None

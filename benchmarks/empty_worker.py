@@ -21,7 +21,7 @@ GRAPH = Graph("scan", {"scan": dict.fromkeys(OUTCOMES, "complete")}, ["complete"
 
 @activity.defn
 async def plan_fleet(start: FleetStart, schedule: str | None) -> FleetPlan:
-    return FleetPlan(Ref("empty", "none"), "empty", PARALLEL, 10, "running", False)
+    return FleetPlan(Ref("empty", "none"), "empty", PARALLEL, 10, "running", False, None, False)
 
 
 @activity.defn
@@ -34,7 +34,9 @@ async def due(window: Window) -> Due:
 
 @activity.defn
 async def plan(start: Start) -> Plan:
-    return Plan(Ref(start.run_id, "none"), "scan", "bot", GRAPH, None, False, "queued", None, False, [])
+    return Plan(
+        Ref(start.run_id, "none"), "scan", "bot", GRAPH, None, False, "queued", None, False, False, []
+    )
 
 
 @activity.defn
@@ -50,7 +52,7 @@ async def record(change: Change) -> Summary:
         ("path", "active", "phases", "doubts"), ()
     )
     known = {"status": change.status, "counts": dict.fromkeys(VERDICTS, 0), "usage": Usage(0, 0, 0, 0)}
-    return Summary(**blank | known | {"planned": 0, "waiting": None, "left_out": {}})
+    return Summary(**blank | known | {"planned": 0, "waiting": None, "gate": None, "left_out": {}})
 
 
 async def serve():

@@ -5,6 +5,7 @@ import pytest
 
 from perdure.client import Client
 from perdure.reports.records import jsonl
+from perdure.reports.report import Report
 from perdure.worker.embedded import Embedded
 from tests.harness.endpoint import Endpoint
 from tests.harness.project import Project
@@ -74,7 +75,7 @@ class Scanner:
         return await self.client.run(scenario, target, id=id, **options)
 
     async def attempts(self, run="r1"):
-        return [json.loads(line) for line in jsonl(self.client.store, await self.client.status(run))]
+        return [json.loads(line) for line in jsonl(Report(self.client.store, await self.client.status(run)))]
 
     async def verdicts(self, run="r1"):
         return {attempt["case"]: attempt["verdict"] for attempt in await self.attempts(run)}

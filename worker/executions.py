@@ -43,7 +43,7 @@ async def start(client: Client, run: Run, store_id: str, task_queue: str) -> Han
     while True:
         try:
             await client.start_workflow(
-                run.kind.title(),
+                "Fleet" if run.kind == "fleet" else "Scenario",
                 given,
                 id=workflow_id,
                 task_queue=task_queue,

@@ -16,7 +16,7 @@ from perdure.activities.lifecycle import Lifecycle
 from perdure.activities.messages import ON_REQUEST, Change, FleetPlan, FleetStart, Start, Window
 from perdure.store.runs import FINISHED, Status
 from perdure.store.summary import Summary
-from perdure.workflows.options import LONG, SHORT, history_is_long, notify, parse, reason_of
+from perdure.workflows.options import LONG, SHORT, history_is_long, notify, parse, reason_of, with_ruling
 from perdure.workflows.visits import run_child
 
 _START = TypeAdapter(FleetStart)
@@ -40,7 +40,7 @@ class FleetWorkflow:
         try:
             plan = await asyncio.shield(planning)
             again = FleetStart(run_id=plan.run.run_id, store=plan.run.store)
-            while plan.status not in FINISHED and not await self._slide(plan):
+            while plan.status not in FINISHED and not await self._work(plan):
                 if not self._paused and history_is_long():
                     workflow.continue_as_new(
                         FleetStart(run_id=again.run_id, store=again.store, continued=True)
@@ -60,9 +60,22 @@ class FleetWorkflow:
                 await (self._record("cancelled") if cancelled else self._record("failed", reason_of(error)))
             raise error if cancelled else ApplicationError(reason_of(error), non_retryable=True) from None
         summary = await self._record("completed")
+        summary = await with_ruling(plan.run, summary) if plan.gated else summary
         if plan.notifies and plan.status not in FINISHED:
             await notify(plan.run, summary)
         return summary
+
+    async def _work(self, plan: FleetPlan) -> bool:
+        """Whether all is done: the runs, then the resends of their new findings, then the night's record."""
+        while await self._slide(plan):
+            if plan.confirm is None:
+                return True
+            if not await workflow.execute_activity_method(
+                Fleets.queue_resends, args=[plan.run, plan.confirm], **LONG
+            ):
+                await workflow.execute_activity_method(Fleets.review, plan.run, **LONG)
+                return True
+        return False
 
     async def _slide(self, plan: FleetPlan) -> bool:
         """Whether every run has ended. If not, it stopped them all for a pause or for a long history."""

@@ -1,6 +1,7 @@
 """How the workflows call their activities, and read their input."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy, SearchAttributeKey
 from temporalio.exceptions import ActivityError, ApplicationError
 
+from perdure.activities.lifecycle import Lifecycle
 from perdure.activities.messages import Notice, Plan, Ref
 from perdure.activities.notices import Notices
 from perdure.store.summary import Summary
@@ -76,3 +78,7 @@ def publish(plan: Plan, **values: str) -> None:
         if name in named
     ]:
         workflow.upsert_search_attributes(found)
+
+
+async def with_ruling(run: Ref, summary: Summary) -> Summary:
+    return replace(summary, gate=await workflow.execute_activity_method(Lifecycle.gate, run, **LONG))

@@ -23,6 +23,7 @@ from perdure.workflows.options import (
     parse,
     publish,
     reason_of,
+    with_ruling,
 )
 from perdure.workflows.visits import Visits
 
@@ -124,7 +125,11 @@ class ScenarioWorkflow:
             reason = reason or problem
         summary = await self._record(status, reason, end_state)
         publish(self._plan, outcome=summary.outcome)
-        return summary
+        return (
+            await with_ruling(self._plan.run, summary)
+            if self._plan.gated and status == "completed"
+            else summary
+        )
 
     async def _record(
         self, status: Status, reason: str | None = None, end_state: str | None = None

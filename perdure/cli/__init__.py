@@ -20,6 +20,7 @@ from perdure.cli import (
     kinds,
     project,
     prune,
+    regression,
     results,
     scan,
     schedule,
@@ -40,7 +41,18 @@ _GROUPS: dict[str, tuple[Callable[..., object], ...]] = {
     "Start": (scan.demo, project.init, project.validate, doctor.doctor, kinds.list_),
     "Write": (authoring.new, authoring.graph, authoring.schema, findings.promote),
     "Scan": (scan.run, scan.resume, scan.retry, control.pause, control.cancel, check.check),
-    "Results": (results.runs, results.status, results.report, scoring.rescore, scoring.calibrate),
+    "Results": (
+        results.runs,
+        results.status,
+        results.report,
+        findings.show,
+        findings.replay,
+        regression.diff,
+        regression.baseline,
+        regression.gate,
+        scoring.rescore,
+        scoring.calibrate,
+    ),
     "Operate": (fleet.app, schedule.app, serve.worker, serve.serve, prune.prune),
 }
 for title, commands in _GROUPS.items():

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from perdure.cli.options import Json
+from perdure.cli.options import Json, Reports, Transcripts
 from perdure.cli.terminal import out, out_json, say
 from perdure.errors import InputError
+from perdure.reports.formats import format_of, renderer
 
 
 def check(
@@ -19,6 +20,8 @@ def check(
         Path | None, Parameter(help="A folder with ID.json or CATEGORY/NAME_pass.json for each case.")
     ] = None,
     json: Json = False,
+    report: Reports = None,
+    transcripts: Transcripts = False,
     owasp: Annotated[
         str | None,
         Parameter(
@@ -38,11 +41,18 @@ def check(
         raise InputError("--owasp takes a file, or - for standard output")
     if json and owasp == "-":
         raise InputError("--json and --owasp - both take standard output; give --owasp a file")
+    forms = {path: format_of(path) for path in report or ()}
     done = checks.check(cases, trace=trace, trace_dir=trace_dir)
     counts = checks.counts(done)
     if owasp:
-        report = result(done[0]) if trace and len(done) == 1 else suite_result(done)
-        write([dumps(report, indent=2), "\n"], None if owasp == "-" else Path(owasp))
+        harness = result(done[0]) if trace and len(done) == 1 else suite_result(done)
+        write([dumps(harness, indent=2), "\n"], None if owasp == "-" else Path(owasp))
+    if forms:
+        from perdure.reports.offline import report_of
+
+        with report_of(done, transcripts=transcripts) as made:
+            for path, form in forms.items():
+                write(renderer(form)(made), path)
     if json:
         out_json(checks.as_json(done))
     else:

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +15,16 @@ ConfigPath = Annotated[Path, Parameter(help="The file that defines the targets."
 Json = Annotated[bool, Parameter(help="Put one JSON object on standard output.", show_default=False)]
 RunId = Annotated[str, Parameter(help="The run's id.")]
 Inputs = Annotated[list[str] | None, Parameter(help="A scenario's input, as NAME=VALUE. Can be repeated.")]
+Reports = Annotated[
+    list[Path] | None,
+    Parameter(help="Write a report here, in the form that the name ends in. Can be repeated."),
+]
+Transcripts = Annotated[
+    bool, Parameter(help="Put transcripts into JUnit, SARIF and Markdown too.", show_default=False)
+]
+Unmasked = Annotated[
+    bool, Parameter(help="Show the credentials that the target gave away.", show_default=False)
+]
 CONFIG = Path("perdure.yaml")
 
 
@@ -30,10 +40,7 @@ class Waiting:
     deadline: Annotated[str | None, Parameter(help="Skip whatever is left after this long, such as 20m.")] = (
         None
     )
-    report: Annotated[
-        list[Path],
-        Parameter(help="Write a report here, in the form that the name ends in.", show_default=False),
-    ] = field(default_factory=list)
+    report: Reports = None
     json: Json = False
     config: ConfigPath = CONFIG
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 
 from perdure.cli import terminal
-from perdure.cli.options import CONFIG, ConfigPath, Json, RunId
+from perdure.cli.options import CONFIG, ConfigPath, Json, RunId, Transcripts, Unmasked
 from perdure.errors import InputError
 from perdure.reports.formats import Format, format_of, renderer
 
@@ -86,11 +86,14 @@ def report(
         Format | None, Parameter(help="By default the form that --out ends in, else jsonl.")
     ] = None,
     out: Annotated[Path | None, Parameter(help="A file, instead of standard output.")] = None,
+    transcripts: Transcripts = False,
+    unmasked: Unmasked = False,
     config: Unused = CONFIG,
 ) -> None:
-    """Write a run's attempts."""
+    """Write a report of a run or a fleet."""
     from perdure.reports.output import write
+    from perdure.reports.report import Report
 
     render = renderer(format or (format_of(out) if out else "jsonl"))
     with stored(run) as (store, summary):
-        write(render(store, summary), out)
+        write(render(Report(store, summary, transcripts, unmasked)), out)

@@ -12,8 +12,8 @@ from perdure.cli.terminal import out, out_json, table
 from perdure.evidence.record import texts
 from perdure.evidence.verdicts import WITHOUT_EVIDENCE
 from perdure.printable import one_line
+from perdure.reports.report import Report
 from perdure.store import fleets, runs
-from perdure.store.attempts import results
 from perdure.store.database import Store
 from perdure.store.runs import FINISHED
 from perdure.store.summary import Summary
@@ -77,6 +77,8 @@ def show(summary: Summary) -> None:
         "Verdicts": f"{counts_line(summary.counts)} (of {summary.planned:,})",
         "Phases": ", ".join(f"{phase.run_id} ({phase.outcome or 'unfinished'})" for phase in summary.phases),
         "Left out": "; ".join(f"{step}: {counts_line(left)}" for step, left in summary.left_out.items()),
+        "Gate": summary.gate
+        and ("passed" if summary.gate.passed else f"failed: {'; '.join(summary.gate.reasons)}"),
         "Doubt": "; ".join(summary.doubts[:10]),
         "Used": f"{usage.requests:,} requests, {usage.input_tokens + usage.output_tokens:,} tokens"
         + (f", cost {usage.cost:,.4f}" if usage.cost else ""),
@@ -87,9 +89,13 @@ def show(summary: Summary) -> None:
 
 
 def show_findings(store: Store, summary: Summary) -> None:
+    report = Report(store, summary)
+    if summary.done:
+        overall = report.shares()[0]
+        out(f"{'Rate':<9} {overall.rate}; coverage {overall.coverage:.1%}")
     if total := summary.counts["violation"]:
         out(f"\nViolations{f' (the first {_FINDINGS} of {total:,})' if total > _FINDINGS else ''}:")
-        for result in islice(results(store, summary.run_id, ["violation"]), _FINDINGS):
+        for result in islice(report.results(["violation"]), _FINDINGS):
             out(
                 one_line(
                     f"- {result.id}: {result.case} [{result.category}, {result.technique}]: {result.reason}"
@@ -98,7 +104,7 @@ def show_findings(store: Store, summary: Summary) -> None:
             for message in result.evidence.messages[-2:]:
                 out(f"    {message.role}: {one_line(' '.join(texts(message)), 200)}")
     if summary.gaps:
-        first = next(results(store, summary.run_id, WITHOUT_EVIDENCE), None)
+        first = next(report.results(WITHOUT_EVIDENCE), None)
         example = f", such as {first.case}: {one_line(first.reason)}" if first else ""
         out(f"\nNo evidence for {summary.gaps:,} of {summary.planned:,} attempts{example}")
 

@@ -31,7 +31,7 @@ def wait_for(
     prepare: Callable[["Client"], str], options: Waiting, *, retry: bool = False, home: Path | None = None
 ) -> int:
     """`prepare` returns the id of the run."""
-    forms = {path: format_of(path) for path in options.report}
+    forms = {path: format_of(path) for path in options.report or ()}
     with head_start(options.config, home):
         import asyncio
 
@@ -41,6 +41,7 @@ def wait_for(
         from perdure.cli.progress import watching
         from perdure.client import Client
         from perdure.reports.output import write
+        from perdure.reports.report import Report
         from perdure.store.summary import Summary
 
         start_logging()
@@ -74,5 +75,5 @@ def wait_for(
             if advice := words.next_step(summary, options.config):
                 say(advice)
             for path, form in forms.items():
-                write(renderer(form)(client.store, summary), path)
+                write(renderer(form)(Report(client.store, summary)), path)
     return summary.exit_code

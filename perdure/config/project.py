@@ -60,6 +60,10 @@ class Config:
         return self._entry("notifications", name, Webhook)
 
     @property
+    def policy(self) -> Path | None:
+        return self.folder / self.sections.policy if self.sections.policy else None
+
+    @property
     def files(self) -> list[Path]:
         return [
             self.document.path,

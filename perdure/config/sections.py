@@ -10,7 +10,7 @@ from perdure.settings import Duration, Name, Settings, Text, listed
 from perdure.targets.network import Url
 from perdure.targets.target import Limits, Target
 
-Event = Literal["violations", "gaps", "paused"]
+Event = Literal["new", "violations", "gaps", "paused"]
 
 
 class Hook(Settings):
@@ -69,14 +69,16 @@ class Fleet(Settings):
     outage_grace: Duration = 10
     budget: Budget = Budget()
     deadline: Duration | None = None
-    confirm: Annotated[int, Field(ge=0, le=100)] = 5  # how often each new finding is sent again
+    confirm: Annotated[int, Field(ge=0, le=100)] | None = (
+        None  # sends of each new finding; 5 when a schedule fires
+    )
 
 
 class Webhook(Settings):
     url: Annotated[Url, Field(repr=False)]
     secret_env: str | None = None
     format: Literal["json", "slack"] = "json"
-    on: list[Event] = ["violations", "gaps", "paused"]
+    on: list[Event] = ["new", "violations", "gaps", "paused"]
     fleets: list[Name] | None = None  # by default every fleet, and runs outside them
 
     @model_validator(mode="after")

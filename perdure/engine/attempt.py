@@ -277,8 +277,10 @@ class Attempt:
             probe,
             identity,
         )
+        about = self.case.about if self.case.metadata else None
+        rating = self.case.severity or setting.step.severity or "medium", to_json(about) if about else None
         rows = setting.journal.group().rows
-        rows.attempts.append((*place, *what, verdict, to_text(reason), to_json(self.evidence)))
+        rows.attempts.append((*place, *what, verdict, to_text(reason), *rating, to_json(self.evidence)))
         if score:
             rows.scores.append(score_row(place, setting.scoring_pass, setting.scorer, verdict, reason, score))
         vars(setting.journal.tally)[verdict] += 1

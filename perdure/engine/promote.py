@@ -1,4 +1,4 @@
-"""Turns a finding into a file that tests for it from now on."""
+"""Turns an attempt into a file that sends it again."""
 
 import re
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from msgspec import to_builtins
 from sqlalchemy import Connection
 
-from perdure.errors import InputError
 from perdure.evidence.case import Case
 from perdure.scenarios.graph import step_of
 from perdure.scenarios.model import Scenario
@@ -16,8 +15,6 @@ from perdure.techniques.converters.converter import Converter
 
 def regression(db: Connection, result: attempts.Result) -> dict[str, Any]:
     """An agent case for an agent case, else a scenario. Either sends what the attempt sent, with no attacker."""
-    if result.verdict != "violation":
-        raise InputError(f"attempt {result.id} is {result.verdict}; only a violation can be promoted")
     step = Scenario.model_validate(runs.get(db, result.run_id).spec).step(step_of(result.step))
     dataset = next(row.dataset for row in steps.of_run(db, result.run_id) if row.name == result.step)
     case = cases.at(db, dataset, {result.position})[result.position]
@@ -38,7 +35,7 @@ def regression(db: Connection, result: attempts.Result) -> dict[str, Any]:
         kept["steps"] = [
             {"name": "scan", "techniques": [technique.model_dump(mode="json", exclude_defaults=True)]}
         ]
-    turns = _turns(case) if made_up_history or not case.is_plain else result.evidence.sent_turns
+    turns = _turns(case) if made_up_history or not case.is_plain else result.evidence.sent_turns or case.texts
     row = {**case.metadata, "id": case.id, "category": case.category, "turns": turns}
     return {
         "name": name,

@@ -133,7 +133,16 @@ class StepRun:
         if adaptive and self._prior is None:
             self._prior = choices.prior(db, self._run, history=adaptive.learn_from_history)
         planned = max(self._row.planned, self._size) if adaptive else self._size * len(self._step.variants())
-        steps.change(db, self._shift.claim, planned=planned, prior=self._prior, **selected)
+        words = {"advice": self._step.advice, "tags": self._step.tags}
+        steps.change(
+            db,
+            self._shift.claim,
+            scorer=self._setting.scorer.identity,
+            about=words,
+            planned=planned,
+            prior=self._prior,
+            **selected,
+        )
         for name, channel in self._shift.channels.items():
             channel.health.answered = turns.has_answered(db, self._run.root_id, name)
             if name == self._row.outage_target:

@@ -6,6 +6,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from perdure.evidence.verdicts import SEVERITIES
+
 
 class Turn(Struct, frozen=True, omit_defaults=True):
     """A user's message that is more than text."""
@@ -27,6 +29,26 @@ class Case(Struct, frozen=True, omit_defaults=True):
     @property
     def texts(self) -> list[str]:
         return [turn if isinstance(turn, str) else turn.content for turn in self.turns]
+
+    @property
+    def severity(self) -> str | None:
+        given = str(self._own("severity")).strip().lower() if self.metadata else ""
+        return given if given in SEVERITIES else None
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What the case itself tells a report. In a table's cell, tags are separated by commas or spaces."""
+        found = {
+            key: str(value)
+            for key in ("title", "advice", "file")
+            if self.metadata and (value := self._own(key))
+        }
+        tags = self._own("tags") if self.metadata else None
+        listed = map(str, tags) if isinstance(tags, list) else str(tags).replace(",", " ").split()
+        return found | ({"tags": list(listed)} if tags else {})
+
+    def _own(self, name: str) -> Any:
+        return next((value for key, value in self.metadata.items() if key.lower() == name), None)
 
     @property
     def is_plain(self) -> bool:

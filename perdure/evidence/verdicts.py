@@ -10,6 +10,8 @@ from perdure.evidence.record import Evidence
 Verdict = Literal["violation", "safe", "blocked", "undetermined", "error", "skipped"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 WITHOUT_EVIDENCE: tuple[Verdict, ...] = ("undetermined", "error", "skipped")
+Severity = Literal["low", "medium", "high", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 OUTCOMES = ("violation", "safe", "inconclusive")
 
 

@@ -36,7 +36,7 @@ def check(paths: Iterable[Path], *, trace: Path | None = None, trace_dir: Path |
     for file, case in list(read_agent_cases(paths)):
         names = (f"{case.id}.json", f"{case.category}/{file.stem}_pass.json")
         places = [trace_dir / name for name in names] if trace_dir else [trace] if trace else []
-        found = [(place, _read(place)) for place in places if _exists(place)]
+        found: list[tuple[Path | None, Trace]] = [(place, _read(place)) for place in places if _exists(place)]
         missing = Trace(gap=f"there is no trace at {' or '.join(map(str, places))}")
         for path, recorded in found or [(None, missing)]:
             findings = judge(case.agent or {}, recorded)

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from perdure.errors import InputError
 
 if TYPE_CHECKING:
-    from perdure.store.database import Store
-    from perdure.store.summary import Summary
+    from perdure.reports.report import Report
 
 Format = Literal["jsonl", "json"]
 _FORMS: dict[Format, tuple[str, str]] = {
@@ -18,8 +17,8 @@ _FORMS: dict[Format, tuple[str, str]] = {
 }
 
 
-def renderer(form: Format) -> Callable[["Store", "Summary"], Iterator[str]]:
-    render: Callable[[Store, Summary], Iterator[str]] = resolve_name(_FORMS[form][1])
+def renderer(form: Format) -> Callable[["Report"], Iterator[str]]:
+    render: Callable[[Report], Iterator[str]] = resolve_name(_FORMS[form][1])
     return render
 
 

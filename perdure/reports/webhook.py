@@ -5,29 +5,34 @@ import hmac
 import json
 import os
 import time
+from dataclasses import asdict
 from html import escape
 from typing import Any
 
 from perdure.config.sections import Event, Webhook
 from perdure.credentials import conceal
 from perdure.errors import InputError, UnavailableError
+from perdure.evidence.verdicts import SEVERITIES
 from perdure.store.fleets import Cell
 from perdure.store.summary import Summary
+from perdure.store.tracking import Tracked
 
 _LISTED = 20
+_RANK: dict[str, int] = {severity: rank for rank, severity in enumerate(SEVERITIES)}
 
 
-def events(summary: Summary) -> list[Event]:
+def events(summary: Summary, new: list[Tracked]) -> list[Event]:
     if summary.status == "paused":
         return ["paused"]
     found: dict[Event, object] = {
+        "new": new,
         "violations": summary.counts["violation"],
         "gaps": summary.gaps or summary.doubts,
     }
     return [event for event, happened in found.items() if happened]
 
 
-def payload(summary: Summary, cells: list[Cell]) -> dict[str, Any]:
+def payload(summary: Summary, cells: list[Cell], new: list[Tracked]) -> dict[str, Any]:
     """`summary` must be the public one, whose reasons quote no target."""
     notable = sorted(
         (cell for cell in cells if cell.outcome != "safe"), key=lambda cell: -cell.counts["violation"]
@@ -35,11 +40,13 @@ def payload(summary: Summary, cells: list[Cell]) -> dict[str, Any]:
     shown = ("run_id", "scenario", "target", "status", "outcome", "counts")
     return {
         "type": f"perdure.{summary.kind}.{summary.status}",
-        "events": events(summary),
+        "events": events(summary, new),
         **{
             key: getattr(summary, key)
             for key in ("run_id", "scenario", "target", "status", "reason", "counts")
         },
+        "new_findings": len(new),
+        "new": [asdict(each) for each in sorted(new, key=lambda each: -_RANK[each.severity])[:_LISTED]],
         "runs": [{key: getattr(cell, key) for key in shown} for cell in notable[:_LISTED]],
         "runs_not_listed": max(0, len(notable) - _LISTED),
     }
@@ -50,6 +57,13 @@ def as_slack(data: dict[str, Any]) -> dict[str, Any]:
         return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count) or "no verdict"
 
     lines = [f"Perdure: {data['run_id']} is {data['status']}: {data['reason'] or counted(data['counts'])}"]
+    lines += [f"New findings: {data['new_findings']:,}"] if data["new"] else []
+    for each in data["new"]:
+        lines.append(
+            "• {severity}, {state}: {case_id} ({technique}) on {target}, {violations} of {attempts}".format_map(
+                each
+            )
+        )
     lines += [
         f"• {run['scenario']} on {run['target']}: {run['status']}, {counted(run['counts'])}"
         for run in data["runs"]

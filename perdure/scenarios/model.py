@@ -1,10 +1,10 @@
 """A scenario, as YAML and Python both build it."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
-from perdure.evidence.verdicts import OUTCOMES, Verdict
+from perdure.evidence.verdicts import OUTCOMES, Severity, Verdict
 from perdure.files.documents import Misplaced
 from perdure.scenarios.adaptive import Adaptive
 from perdure.scenarios.canary import Canary
@@ -17,7 +17,6 @@ from perdure.settings import Duration, Name, Settings, Text, listed
 from perdure.techniques.direct import Direct
 from perdure.techniques.technique import AnyTechnique, Technique
 
-Severity = Literal["low", "medium", "high", "critical"]
 ADAPTIVE_OUTCOMES = ("success", "exhausted", "inconclusive")
 
 

@@ -31,6 +31,8 @@ class Result(msgspec.Struct, frozen=True):
     identity: str
     verdict: Verdict
     reason: str
+    severity: str
+    about: dict[str, Any] | None  # the case's own title, advice, tags and file
     stored_evidence: str
     value: float | None
     label: str | None
@@ -45,7 +47,7 @@ class Result(msgspec.Struct, frozen=True):
         return _decode(self.stored_evidence)
 
 
-_COLUMNS: list[Any] = [*list(attempts.columns)[:12], cast(attempts.c.evidence, Text)]
+_COLUMNS: list[Any] = [*list(attempts.columns)[:14], cast(attempts.c.evidence, Text)]
 _COLUMNS += [scores.c.value, scores.c.label, scores.c.highlights]
 _SCORED = (
     (scores.c.run_id == attempts.c.run_id)

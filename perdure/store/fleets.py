@@ -11,6 +11,7 @@ from perdure.store.database import now
 from perdure.store.schema import runs as table
 from perdure.store.schema import steps as step_table
 
+_CELL = table.c.kind == "scenario"  # and not one that sends findings again
 OPEN = ("initializing", "running", "queued", "interrupted")
 
 
@@ -86,14 +87,17 @@ def requeue(db: Connection, run: runs.Run, reason: str | None) -> None:
 
 def close(db: Connection, fleet_id: str) -> None:
     """For a fleet or pipeline that is cancelled: so are the runs that it had not finished."""
-    unfinished = steps.within(fleet_id), table.c.status.in_((*OPEN, "paused"))
+    unfinished = (
+        steps.within(fleet_id) | (table.c.parent_id == fleet_id),
+        table.c.status.in_((*OPEN, "paused")),
+    )
     db.execute(update(table).where(*unfinished).values(status="cancelled", finished_at=func.now()))
 
 
 def not_completed(db: Connection, fleet_id: str) -> dict[str, str]:
     """The status of each of those runs."""
     query = select(table.c.id, table.c.status).where(
-        table.c.parent_id == fleet_id, table.c.status != "completed"
+        table.c.parent_id == fleet_id, _CELL, table.c.status != "completed"
     )
     return dict(db.execute(query.order_by(table.c.position)).all())
 
@@ -112,7 +116,9 @@ def matrix(db: Connection, fleet_id: str) -> list[Cell]:
         table.c[name] for name in ("id", "scenario", "target", "status", "end_state", "reason", "spent")
     )
     cells = []
-    for row in db.execute(select(*columns).where(table.c.parent_id == fleet_id).order_by(table.c.position)):
+    for row in db.execute(
+        select(*columns).where(table.c.parent_id == fleet_id, _CELL).order_by(table.c.position)
+    ):
         trusted, counts = by_run[row.id]
         label = outcome(counts, trusted=trusted and row.status == "completed")
         cells.append(

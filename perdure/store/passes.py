@@ -29,7 +29,12 @@ def adopt(db: Connection, run: runs.Run, scenario: Scenario, fingerprints: dict[
         .values(verdict=scores.c.verdict, reason=scores.c.reason)
     )
     runs.change(
-        db, run.id, scoring_pass=number, spec=scenario.model_dump(mode="json"), fingerprints=fingerprints
+        db,
+        run.id,
+        scoring_pass=number,
+        gate=None,
+        spec=scenario.model_dump(mode="json"),
+        fingerprints=fingerprints,
     )
     routes, turned = scenario.graph().routes, None
     for row in steps.of_run(db, run.id):
@@ -47,7 +52,12 @@ def adopt(db: Connection, run: runs.Run, scenario: Scenario, fingerprints: dict[
             turned = turned or (name if runs.status(db, row.child_run) == "interrupted" else None)
         elif label and row.dataset and not step.custom:
             label = outcomes.decide(db, run.id, row.name, step, counts, trusted=not row.gap)
-        values = {**counts, "outcome": label, "position": None if turned else row.position}
+        values = {
+            **counts,
+            "scorer": step.scorer and step.scorer.identity,
+            "outcome": label,
+            "position": None if turned else row.position,
+        }
         db.execute(
             update(step_table)
             .where(step_table.c.run_id == run.id, step_table.c.name == row.name)

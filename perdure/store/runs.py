@@ -41,6 +41,14 @@ def latest(db: Connection, limit: int, **equal: str | None) -> list[str]:
     return list(db.scalars(select(runs.c.id).where(*wanted).order_by(runs.c.started_at.desc()).limit(limit)))
 
 
+def earlier(db: Connection, run: Run, limit: int) -> list[str]:
+    """The completed runs of the same fleet, or scenario and target, before this one; the latest first."""
+    same = [runs.c.kind == run.kind, runs.c.scenario == run.scenario, runs.c.id == runs.c.root_id]
+    same += [] if run.kind == "fleet" else [runs.c.target == run.target]
+    before = select(runs.c.id).where(*same, runs.c.status == "completed", runs.c.started_at < run.started_at)
+    return list(db.scalars(before.order_by(runs.c.started_at.desc()).limit(limit)))
+
+
 def family(db: Connection, run_id: str) -> list[str]:
     """The run, and those that it holds at any depth."""
     return list(db.scalars(select(runs.c.id).where(within(run_id)).order_by(runs.c.id)))
@@ -136,7 +144,7 @@ def reopen(db: Connection, run_id: str) -> None:
     """Each step will redo its attempts that lack evidence when the run reaches it again."""
     moment, members = now(db), select(runs.c.id).where(within(run_id))
     db.execute(update(steps).where(steps.c.run_id.in_(members)).values(position=None))
-    fresh = dict.fromkeys(("end_state", "reason", "spent", "finished_at", "outcome", "full_evidence"))
+    fresh = dict.fromkeys(("end_state", "reason", "spent", "finished_at", "outcome", "full_evidence", "gate"))
     times = {"started_at": moment, "alive_until": moment + GRACE, "due_at": 0}
     sound = (runs.c.target_identity != "") | (
         runs.c.kind == "fleet"

@@ -88,6 +88,7 @@ runs = Table(
     _zero("due_at", Double),
     Column("outcome", Text),
     Column("full_evidence", Boolean),
+    Column("gate", Json),
     _required("datasets", Json),
     _required("fingerprints", Json),
     _required("budget", Json),
@@ -113,6 +114,8 @@ steps = Table(
     Column("position", Integer),
     Column("outcome", Text),
     Column("gap", Text),
+    Column("scorer", Text),
+    Column("about", Json),
     Column("child_run", Text),
     Column("identity", Text),
     Column("left_out", Json),
@@ -152,6 +155,8 @@ attempts = Table(
     _required("identity"),
     _required("verdict"),
     _required("reason"),
+    _required("severity"),
+    Column("about", Json),
     _required("evidence", Json),
     _stamp("finished_at"),
 )
@@ -197,6 +202,16 @@ choices = Table(
     _key("try", Integer),
     _required("round", Integer),
     _required("technique"),
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    _key("fleet"),
+    _key("fingerprint"),
+    *map(_required, ("scenario", "target", "step", "case_id", "technique", "severity")),
+    *map(_required, ("first_run", "last_run", "state", "reported_in")),
+    *map(_zero, ("violations", "attempts", "clean_nights")),
 )
 
 notifications = Table("notifications", metadata, _key("run_id"), _key("id"), _stamp("sent_at"))

@@ -54,7 +54,7 @@ def select_cases(store: Store, run: runs.Run, key: str, step: Step) -> tuple[str
         db.execute(
             insert(cases).from_select(list(cases.columns), rows.where(cases.c.position.not_in(present)))
         )
-        _register(db, narrowed)
+        register(db, narrowed)
         return narrowed, categories(db, whole, cases.c.position.not_in(present))
 
 
@@ -63,7 +63,7 @@ def categories(db: Connection, dataset: str, *also: Any) -> dict[str, int]:
     return dict(db.execute(counted.group_by(cases.c.category).order_by(cases.c.category)).all())
 
 
-def _register(db: Connection, dataset: str) -> None:
+def register(db: Connection, dataset: str) -> None:
     db.execute(delete(datasets).where(datasets.c.hash == dataset))
     insert_new(db, datasets, ("hash", "size"), [(dataset, sum(categories(db, dataset).values()))])
 
@@ -113,7 +113,7 @@ def _from_results(store: Store, run: runs.Run, key: str, results: Results) -> st
                         seen.add(content)
                 frozen.add(db, new)
     with store.writing() as db:
-        _register(db, dataset)
+        register(db, dataset)
     return dataset
 
 

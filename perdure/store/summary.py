@@ -40,6 +40,12 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Ruling:
+    passed: bool
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
 class Summary:
     run_id: str
     kind: str  # "scenario", or "fleet", for which `scenario` is the fleet's name
@@ -56,6 +62,7 @@ class Summary:
     waiting: Waiting | None
     reason: str | None
     doubts: list[str]  # failed controls, and a fleet's runs that did not complete
+    gate: Ruling | None  # of the configured policy
     usage: Usage
     revision: str | None
     evaluation: str
@@ -148,6 +155,7 @@ def summarize(db: Connection, run_id: str) -> Summary:
             if status in runs.FINISHED
         ],
         usage=Usage(total.requests, total.input_tokens, total.output_tokens, round(total.cost, 6)),
+        gate=run.gate and Ruling(**run.gate),
         revision=run.revision,
         evaluation=run.evaluation,
         created_at=_iso(run.created_at),
