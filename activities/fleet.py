@@ -9,10 +9,9 @@ from sqlalchemy import Connection
 from temporalio import activity
 from temporalio.service import RPCError
 
-from perdure.activities.heartbeat import heartbeating
 from perdure.activities.lifecycle import claim_id
 from perdure.activities.messages import FleetPlan, FleetStart, Ref, Window
-from perdure.activities.site import Site, guarded
+from perdure.activities.site import Site
 from perdure.engine import nights
 from perdure.engine.fleets import freeze_fleet
 from perdure.errors import InputError
@@ -47,8 +46,7 @@ class Fleets:
                 self.site.gated(),
             )
 
-        with guarded(), heartbeating():
-            self.site.require_store(start.store, patient=False)
+        with self.site.serving(start.store, patient=False):
             store, info = self.site.store, activity.info()
             until_next = await _before_next_firing(schedule) if schedule and not start.continued else None
             run_id = start.run_id or await asyncio.to_thread(self._freeze, start, info)
@@ -66,22 +64,19 @@ class Fleets:
 
     @activity.defn
     async def due(self, window: Window) -> fleets.Due:
-        with guarded():
-            self.site.require_store(window.run.store)
+        with self.site.serving(window.run.store):
             return await self.site.store.write(fleets.due, window.run.run_id, window.running, window.limit)
 
     @activity.defn
     async def queue_resends(self, run: Ref, repeats: int) -> int:
-        with guarded(), heartbeating():
-            self.site.require_store(run.store)
+        with self.site.serving(run.store):
             return await asyncio.to_thread(
                 nights.queue_resends, self.site.store, self.site.config(), run.run_id, repeats
             )
 
     @activity.defn
     async def review(self, run: Ref) -> None:
-        with guarded(), heartbeating():
-            self.site.require_store(run.store)
+        with self.site.serving(run.store):
             await asyncio.to_thread(nights.review, self.site.store, run.run_id)
 
 

@@ -11,8 +11,8 @@ from temporalio import activity
 def heartbeating() -> Iterator[None]:
     async def beat() -> None:
         while True:
+            await asyncio.sleep(0.5)  # first, so that a short activity costs Temporal no heartbeat at all
             activity.heartbeat()  # the worker throttles these
-            await asyncio.sleep(0.5)
 
     task = asyncio.create_task(beat())
     try:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from perdure.activities.heartbeat import heartbeating
 from perdure.activities.messages import Ref
-from perdure.activities.site import Site, guarded
+from perdure.activities.site import Site
 from perdure.engine.hooks import HookFailed, run_hooks
 from perdure.errors import InputError
 from perdure.store import runs
@@ -19,8 +18,7 @@ class Hooks:
 
     @activity.defn
     async def setup(self, run: Ref) -> None:
-        with guarded(), heartbeating():
-            self.site.require_store(run.store)
+        with self.site.serving(run.store):
             try:
                 await run_hooks(self.site.store, self.site.config(), run.run_id, "setup")
             except HookFailed as failure:
@@ -30,8 +28,7 @@ class Hooks:
     @activity.defn
     async def teardown(self, run: Ref) -> str | None:
         """Returns what went wrong. The verdicts stand either way."""
-        with guarded(), heartbeating():
-            self.site.require_store(run.store)
+        with self.site.serving(run.store):
             problem = None
             for run_id in await self.site.store.read(runs.owes_teardown, run.run_id):
                 try:

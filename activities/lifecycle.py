@@ -8,9 +8,8 @@ from itertools import count
 from sqlalchemy import Connection
 from temporalio import activity
 
-from perdure.activities.heartbeat import heartbeating
 from perdure.activities.messages import Change, Plan, Ref, Start
-from perdure.activities.site import Site, guarded
+from perdure.activities.site import Site
 from perdure.engine.freeze import freeze
 from perdure.errors import InputError
 from perdure.reports import policy
@@ -41,9 +40,8 @@ class Lifecycle:
     @activity.defn
     async def plan(self, start: Start) -> Plan:
         """Also resumes: it marks the run as running."""
-        with guarded(), heartbeating():
+        with self.site.serving(start.store, patient=False):
             site, info = self.site, activity.info()
-            site.require_store(start.store, patient=False)
             run_id = start.run_id or await asyncio.to_thread(self._freeze, start, info)
             run, left, hooks = await site.store.write(_begin, run_id, info.workflow_id)
             facts = (
@@ -68,8 +66,7 @@ class Lifecycle:
 
     @activity.defn
     async def record(self, change: Change) -> Summary:
-        with guarded():
-            self.site.require_store(change.run.store)
+        with self.site.serving(change.run.store):
             summary = await self.site.store.write(_record, change)
             log.info(
                 "run %s is %s",
@@ -83,8 +80,7 @@ class Lifecycle:
     @activity.defn
     async def gate(self, run: Ref) -> Ruling:
         """Applies the configured policy. One that cannot be read fails the gate, not the run."""
-        with guarded(), heartbeating():
-            self.site.require_store(run.store)
+        with self.site.serving(run.store):
             try:
                 ruling, _ = await self.site.store.read(policy.apply, run.run_id, self.site.config().policy)
             except InputError as error:

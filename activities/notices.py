@@ -8,7 +8,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from perdure.activities.messages import Notice
-from perdure.activities.site import Site, guarded
+from perdure.activities.site import Site
 from perdure.errors import PerdureError
 from perdure.identity import digest
 from perdure.reports import webhook
@@ -30,8 +30,7 @@ class Notices:
     @activity.defn
     async def notify(self, notice: Notice) -> None:
         """Temporal retries it until each webhook has taken the message, and none gets it from here twice."""
-        with guarded():
-            self.site.require_store(notice.run.store)
+        with self.site.serving(notice.run.store):
             store, config, summary, info = (
                 self.site.store,
                 self.site.config(),

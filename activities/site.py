@@ -14,6 +14,7 @@ from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
+from perdure.activities.heartbeat import heartbeating
 from perdure.activities.messages import SEARCH_ATTRIBUTES
 from perdure.config import Config
 from perdure.credentials import redact
@@ -70,7 +71,14 @@ class Site:
             self._searchable = time.monotonic(), names
         return self._searchable[1]
 
-    def require_store(self, store_id: str | None, *, patient: bool = True) -> None:
+    @contextmanager
+    def serving(self, store_id: str | None, *, patient: bool = True) -> Iterator[None]:
+        """What every activity runs inside."""
+        with _guarded(), heartbeating():
+            self._require_store(store_id, patient)
+            yield
+
+    def _require_store(self, store_id: str | None, patient: bool) -> None:
         """The refusal is retried, in case another worker on the queue has the right store."""
         if store_id and store_id != self.store.id:
             message = (
@@ -88,7 +96,7 @@ def _contents(files: list[Path]) -> list[bytes | None]:
 
 
 @contextmanager
-def guarded() -> Iterator[None]:
+def _guarded() -> Iterator[None]:
     """Any exception can quote a prompt or a key, so only its type goes to Temporal. The log has the rest."""
     try:
         yield

@@ -8,9 +8,8 @@ from sqlalchemy import Connection
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from perdure.activities.heartbeat import heartbeating
 from perdure.activities.messages import PAUSED, QUEUED, StepCall
-from perdure.activities.site import Site, guarded
+from perdure.activities.site import Site
 from perdure.engine import phases
 from perdure.engine.brake import Brake, Halt, Outage, Paused, Stopped
 from perdure.engine.step import run_step
@@ -23,8 +22,7 @@ class Steps:
 
     @activity.defn
     async def step(self, call: StepCall) -> str:
-        with guarded(), heartbeating():
-            self.site.require_store(call.run.store)
+        with self.site.serving(call.run.store):
             try:
                 return await self._drained(call)
             except Halt as halt:
@@ -35,8 +33,7 @@ class Steps:
     @activity.defn
     async def enter_phase(self, call: StepCall) -> str:
         """Returns the id of the phase's run."""
-        with guarded():
-            self.site.require_store(call.run.store)
+        with self.site.serving(call.run.store):
             return await self.site.store.write(
                 phases.enter, self.site.config(), call.run.run_id, call.step, call.position
             )
@@ -44,8 +41,7 @@ class Steps:
     @activity.defn
     async def conclude(self, call: StepCall) -> str:
         """Records the outcome of a phase, or of a step that was passed over."""
-        with guarded():
-            self.site.require_store(call.run.store)
+        with self.site.serving(call.run.store):
             return await self.site.store.write(
                 phases.conclude, call.run.run_id, call.step, call.position, call.passed_over
             )

@@ -10,6 +10,7 @@ from temporalio.exceptions import CancelledError, TerminatedError, WorkflowAlrea
 from temporalio.service import RPCError, RPCStatusCode
 
 from perdure.store.runs import Run, Status
+from perdure.workflows.options import TASK_TIMEOUT
 
 Handle = WorkflowHandle[Any, Any]
 
@@ -47,6 +48,7 @@ async def start(client: Client, run: Run, store_id: str, task_queue: str) -> Han
                 given,
                 id=workflow_id,
                 task_queue=task_queue,
+                task_timeout=TASK_TIMEOUT,
                 memo=_memo(run, store_id),
                 static_summary=f"`{run.scenario}` against `{run.target}`",
             )

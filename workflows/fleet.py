@@ -16,7 +16,7 @@ from perdure.activities.lifecycle import Lifecycle
 from perdure.activities.messages import ON_REQUEST, Change, FleetPlan, FleetStart, Start, Window
 from perdure.store.runs import FINISHED, Status
 from perdure.store.summary import Summary
-from perdure.workflows.options import LONG, SHORT, history_is_long, notify, parse, reason_of, with_ruling
+from perdure.workflows.options import LONG, QUICK, history_is_long, notify, parse, reason_of, with_ruling
 from perdure.workflows.visits import run_child
 
 _START = TypeAdapter(FleetStart)
@@ -85,7 +85,7 @@ class FleetWorkflow:
         while not self._paused and not history_is_long():
             if not ready and (self._look_again or (next_at is not None and next_at <= workflow.time())):
                 self._look_again, window = False, Window(plan.run, list(self._children), _PAGE)
-                due = await workflow.execute_activity_method(Fleets.due, window, **SHORT)
+                due = await workflow.execute_activity_method(Fleets.due, window, **QUICK)
                 ready, next_at = (
                     deque(due.runs),
                     None if due.next_in is None else workflow.time() + due.next_in,
@@ -109,7 +109,7 @@ class FleetWorkflow:
         except FailureError as error:  # one run's failure is a result, not the fleet's
             status: Status = "cancelled" if is_cancelled_exception(error) else "failed"
             change = Change(plan.run.of(run_id), status, reason_of(error))
-            await workflow.execute_activity_method(Lifecycle.record, change, **SHORT)
+            await workflow.execute_activity_method(Lifecycle.record, change, **QUICK)
         finally:
             del self._children[run_id]
 
@@ -137,7 +137,7 @@ class FleetWorkflow:
         assert self._plan
         self._status, change = status, Change(self._plan.run, status, reason)
         summary: Summary = await workflow.execute_activity_method(
-            Lifecycle.record, change, summary=status, **SHORT
+            Lifecycle.record, change, summary=status, **QUICK
         )
         return summary
 

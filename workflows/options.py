@@ -20,13 +20,15 @@ T = TypeVar("T")
 _RETRY = RetryPolicy(
     initial_interval=timedelta(seconds=0.5), backoff_coefficient=1.2, maximum_interval=timedelta(seconds=3)
 )
-SHORT: dict[str, Any] = {"start_to_close_timeout": timedelta(seconds=15), "retry_policy": _RETRY}
-LONG: dict[str, Any] = {
+QUICK: dict[str, Any] = {
     "start_to_close_timeout": timedelta(days=365),
-    "heartbeat_timeout": timedelta(seconds=10),
+    "heartbeat_timeout": timedelta(seconds=5),
     "retry_policy": _RETRY,
     "cancellation_type": workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
 }
+# For activities that can keep a worker busy. It is longer than a lease, which has then run out as well.
+LONG = QUICK | {"heartbeat_timeout": timedelta(seconds=10)}
+TASK_TIMEOUT = timedelta(seconds=5)  # how long a dead worker holds up a workflow
 _LONG_HISTORY = 2500  # events: under 1,000 children, and far under the limit of 51,200
 
 

@@ -16,7 +16,7 @@ from perdure.store.runs import FINISHED, Status
 from perdure.store.summary import Summary, Visit
 from perdure.workflows.options import (
     LONG,
-    SHORT,
+    QUICK,
     history_is_long,
     near_target,
     notify,
@@ -137,7 +137,7 @@ class ScenarioWorkflow:
         assert self._plan
         self._status, change = status, Change(self._plan.run, status, reason, end_state)
         summary: Summary = await workflow.execute_activity_method(
-            Lifecycle.record, change, summary=status, **SHORT
+            Lifecycle.record, change, summary=status, **QUICK
         )
         return summary
 

@@ -14,7 +14,7 @@ from perdure.activities.step import Steps
 from perdure.scenarios.graph import step_of
 from perdure.store.runs import Status
 from perdure.store.summary import Summary
-from perdure.workflows.options import SHORT, near_target
+from perdure.workflows.options import QUICK, TASK_TIMEOUT, near_target
 
 
 class Visits:
@@ -55,7 +55,7 @@ class Visits:
         if not call.passed_over and not await self._phase(call):
             return None
         summary = f"{call.step}: {call.passed_over}" if call.passed_over else call.step
-        return str(await workflow.execute_activity_method(Steps.conclude, call, summary=summary, **SHORT))
+        return str(await workflow.execute_activity_method(Steps.conclude, call, summary=summary, **QUICK))
 
     async def _step(self, plan: Plan, call: StepCall) -> str | None:
         work = workflow.start_activity_method(
@@ -77,7 +77,7 @@ class Visits:
         return None
 
     async def _phase(self, call: StepCall) -> bool:
-        run_id = await workflow.execute_activity_method(Steps.enter_phase, call, summary=call.step, **SHORT)
+        run_id = await workflow.execute_activity_method(Steps.enter_phase, call, summary=call.step, **QUICK)
         start = Start(run_id, call.run.store, child=True, grace=call.grace)
         summary = await run_child(start, self._must_stop, call.step)
         if summary.status == "cancelled":
@@ -101,6 +101,7 @@ async def run_child(
         id=f"{start.run_id}@{workflow.info().run_id[-8:]}",
         result_type=Summary,
         static_summary=title,
+        task_timeout=TASK_TIMEOUT,
     )
     try:
         await workflow.wait_condition(lambda: child.done() or must_stop())

@@ -66,7 +66,7 @@ class Fleet(Settings):
     targets: list[Name] | dict[str, Annotated[list[Text | bool], BeforeValidator(listed, Any)]]
     schedule: Annotated[Timetable | None, BeforeValidator(_named("cron"), str | Timetable)] = None
     max_parallel: Annotated[int, Field(ge=1, le=400)] = 10
-    outage_grace: Duration = 10
+    outage_grace: Duration = 5
     budget: Budget = Budget()
     deadline: Duration | None = None
     confirm: Annotated[int, Field(ge=0, le=100)] | None = (
