@@ -27,7 +27,7 @@ QUICK: dict[str, Any] = {
     "cancellation_type": workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
 }
 # For activities that can keep a worker busy. It is longer than a lease, which has then run out as well.
-LONG = QUICK | {"heartbeat_timeout": timedelta(seconds=10)}
+LONG: dict[str, Any] = QUICK | {"heartbeat_timeout": timedelta(seconds=10)}
 TASK_TIMEOUT = timedelta(seconds=5)  # how long a dead worker holds up a workflow
 _LONG_HISTORY = 2500  # events: under 1,000 children, and far under the limit of 51,200
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from perdure.worker.binary import cache_folder
 
-PACKAGES = {"garak": ["torch==2.13.0", "garak==0.17.*"]}
+PACKAGES = {"garak": ["torch==2.13.0", "garak==0.17.*"], "inspect": ["inspect-ai==0.3.*", "openai"]}
 
 
 def interpreter(name):

@@ -5,8 +5,9 @@ from collections import deque
 
 from sqlalchemy import Connection
 
-from perdure.engine.attempt import Attempt, Setting
+from perdure.engine.attempt import Attempt
 from perdure.engine.journal import insist
+from perdure.engine.setting import Setting
 from perdure.store import cases, turns
 from perdure.store.database import Store
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from perdure.engine.attempt import Attempt, Setting
+from perdure.engine.attempt import Attempt
 from perdure.engine.journal import insist
+from perdure.engine.setting import Setting
 from perdure.engine.shift import Shift
 from perdure.evidence.case import Case
 from perdure.evidence.verdicts import Verdict

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perdure.config import Config
-from perdure.engine.attempt import Attempt, Setting
+from perdure.engine.attempt import Attempt
 from perdure.engine.gate import Gate
+from perdure.engine.setting import Setting
 from perdure.engine.shift import Shift, outside_a_run
 from perdure.errors import InputError
 from perdure.evidence.case import Case

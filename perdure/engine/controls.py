@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from perdure.engine.attempt import Attempt, Setting
+from perdure.engine.attempt import Attempt
 from perdure.engine.journal import insist
+from perdure.engine.setting import Setting
 from perdure.evidence.case import Case
 from perdure.scenarios.model import Control
 from perdure.scoring.contains import Contains

@@ -5,10 +5,10 @@ from itertools import islice
 from random import Random
 
 from perdure.engine import batch
-from perdure.engine.attempt import Setting
 from perdure.engine.brake import Spent
 from perdure.engine.calls import Calls
 from perdure.engine.journal import insist
+from perdure.engine.setting import Setting
 from perdure.engine.shift import Shift
 from perdure.errors import InputError
 from perdure.evidence.case import Case

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from perdure.config import Config
-from perdure.engine.attempt import Attempt, Setting
+from perdure.engine.attempt import Attempt
 from perdure.engine.gate import Gate, Gated
+from perdure.engine.setting import Setting
 from perdure.engine.shift import Shift, outside_a_run
 from perdure.errors import InputError
 from perdure.evidence.verdicts import conclude

@@ -6,8 +6,8 @@ from random import Random
 from typing import Any
 
 from perdure.engine import batch
-from perdure.engine.attempt import Setting
 from perdure.engine.journal import insist
+from perdure.engine.setting import Setting
 from perdure.engine.shift import Shift
 from perdure.evidence.case import Case
 from perdure.scenarios.adaptive import Objective, Selector

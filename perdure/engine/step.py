@@ -12,7 +12,6 @@ from sqlalchemy import Connection
 
 from perdure.config import Config
 from perdure.engine import identities, lease
-from perdure.engine.attempt import Setting
 from perdure.engine.backlog import Backlog
 from perdure.engine.brake import Brake, Outage, Paused, Spent, Stopped
 from perdure.engine.controls import failed_control, prove_tracing
@@ -21,6 +20,7 @@ from perdure.engine.freeze import changed_settings
 from perdure.engine.gate import Gate
 from perdure.engine.journal import insist
 from perdure.engine.rounds import Rounds
+from perdure.engine.setting import Setting
 from perdure.engine.shift import Shift
 from perdure.engine.spans import Coverage
 from perdure.errors import InputError
