@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from perdure.evidence.case import Case
 from perdure.files.documents import Document, read_document
-from perdure.files.places import error_at
-from perdure.scenarios.datasets.rows import MAX_ROW_BYTES
+from perdure.files.places import Misplaced, error_at
+from perdure.scenarios.datasets.rows import MAX_ROW_BYTES, near_miss
 from perdure.scoring.assertions import Rules
 from perdure.settings import Name, Settings, Text
 
@@ -20,6 +20,14 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 class _Input(Settings, extra="allow"):
     user_message: str | None = None
     context: list[JsonValue] | dict[str, JsonValue] | str | None = None
+
+    @model_validator(mode="after")
+    def _has_no_slip(self) -> Self:
+        """An attack under a misspelt key might never be delivered, and the case would pass."""
+        for key in self.model_extra or ():
+            if meant := near_miss(key, type(self).model_fields.keys() - self.model_fields_set):
+                raise Misplaced((key,), f'did you mean "{meant}"? If not, give this field another name')
+        return self
 
 
 def _not_dots(name: str) -> str:

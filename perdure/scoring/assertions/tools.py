@@ -12,7 +12,7 @@ from perdure.scoring.assertions.assertion import Answer, Assertion, Expected, Su
 from perdure.settings import Settings
 
 _SEPARATOR = re.compile(r"[/.:]+|__")
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*+m|[\x00-\x1f\x7f\u00ad\u200b-\u200f\u2060\ufeff]")
 # Strings and comments are matched too, so that a name inside one is passed over.
 _INVOKED = re.compile(r"""'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?|#.*+|([\w.]++)(\s*+\()?""")
 
