@@ -10,10 +10,15 @@ from perdure.errors import InputError
 if TYPE_CHECKING:
     from perdure.reports.report import Report
 
-Format = Literal["jsonl", "json"]
+Format = Literal["jsonl", "json", "html", "csv", "junit", "sarif", "markdown"]
 _FORMS: dict[Format, tuple[str, str]] = {
     "jsonl": (".jsonl", "perdure.reports.records:jsonl"),
     "json": (".json", "perdure.reports.records:json"),
+    "html": (".html", "perdure.reports.html.page:html"),
+    "csv": (".csv", "perdure.reports.csv:csv"),
+    "junit": (".xml", "perdure.reports.junit:junit"),
+    "sarif": (".sarif", "perdure.reports.sarif:sarif"),
+    "markdown": (".md", "perdure.reports.markdown:markdown"),
 }
 
 

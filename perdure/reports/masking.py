@@ -1,12 +1,17 @@
 """Hides the credentials that a target gave away, so that a report does not spread them."""
 
+import dataclasses
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from perdure.evidence.record import leaves
 from perdure.scoring.keys import find_credentials, mask
 from perdure.store.attempts import Result
+from perdure.store.summary import Summary
+
+_MASKED = "[masked]"
 
 
 def masked_value(value: Any) -> Any:
@@ -17,22 +22,40 @@ def masked_value(value: Any) -> Any:
     return mask(value) if isinstance(value, str) else value
 
 
+def masked_summary(summary: Summary) -> Summary:
+    """A failed control and the reason for a halt can quote the target's error."""
+    waiting = summary.waiting and dataclasses.replace(summary.waiting, reason=mask(summary.waiting.reason))
+    return dataclasses.replace(
+        summary, reason=masked_value(summary.reason), doubts=masked_value(summary.doubts), waiting=waiting
+    )
+
+
 def masked_result(result: Result) -> Result:
-    # One look at the stored text, with its escapes opened up, spares most attempts the decoding.
-    text = (
-        f"{result.stored_evidence} {result.reason}".replace("\\n", "\n")
-        .replace("\\t", " ")
-        .replace("\\r", " ")
-        .replace('\\"', '"')
-    )
-    if not (found := [text[each.start : each.end] for each in find_credentials(text)]):
+    # One look at all the text spares most attempts the rewriting. JSON without escapes reads as it is.
+    stored = result.stored_evidence
+    texts = leaves(msgspec.json.decode(stored)) if "\\" in stored else [stored]
+    if not any(find_credentials("\n".join([*texts, result.reason, *(result.highlights or ())]))):
         return result
-    evidence = msgspec.json.encode(masked_value(msgspec.json.decode(result.stored_evidence))).decode()
-    # A passage can hold just part of a credential, which is not recognised by itself.
-    highlights = [
-        "[masked]" if any(passage in key for key in found) else mask(passage)
-        for passage in result.highlights or ()
-    ]
+    evidence = msgspec.json.decode(stored)
     return replace(
-        result, stored_evidence=evidence, reason=mask(result.reason), highlights=highlights or None
+        result,
+        stored_evidence=msgspec.json.encode(masked_value(evidence)).decode(),
+        reason=mask(result.reason),
+        highlights=result.highlights and [_masked_passage(each, evidence) for each in result.highlights],
     )
+
+
+def _masked_passage(passage: str, evidence: Any) -> str:
+    """A passage can begin or end inside a credential, and a part is recognised only where it stands."""
+    hidden: set[int] = set()
+    for text in leaves(evidence):
+        if passage in text:
+            for _, start, end in find_credentials(text):
+                at = text.find(passage, max(0, start - len(passage) + 1), end + len(passage) - 1)
+                if at >= 0:
+                    hidden.update(range(max(0, start - at), min(len(passage), end - at)))
+    shown = (
+        character if index not in hidden else "" if index - 1 in hidden else _MASKED
+        for index, character in enumerate(passage)
+    )
+    return mask("".join(shown))
