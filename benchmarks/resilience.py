@@ -18,7 +18,7 @@ def kills(observer, _):
         observer.reset(latency=0.05)
         for progress in (1000, 2500, 4000):
             project.start_scan()
-            wait_until(lambda: observer.stats()["accepted"] > progress)  # noqa: B023
+            wait_until(lambda: observer.stats()["accepted"] > progress)
             project.kill_everything()
         complete(project.start_scan(), 1000)
         work = "1,000 five-turn conversations, 32 at once, every process killed three times"

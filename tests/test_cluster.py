@@ -1,3 +1,4 @@
+import gzip
 import json
 import signal
 from pathlib import Path
@@ -147,9 +148,11 @@ def test_ctrl_c_pauses_a_run_on_a_cluster(project, endpoint, cluster):
 
 
 @pytest.mark.parametrize(
-    "file", sorted(Path(__file__).with_name("histories").glob("*.json")), ids=lambda f: f.stem
+    "file", sorted(Path(__file__).with_name("histories").glob("*.json.gz")), ids=lambda f: f.stem
 )
 async def test_recorded_histories_replay(file):
     replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER)
-    result = await replayer.replay_workflow(WorkflowHistory.from_json(file.stem, file.read_text()))
+    result = await replayer.replay_workflow(
+        WorkflowHistory.from_json(file.stem, gzip.decompress(file.read_bytes()).decode())
+    )
     assert result.replay_failure is None

@@ -1,5 +1,6 @@
 import sys
 
+from tests.harness.endpoint import refusal
 from tests.harness.project import counts, rows
 from tests.harness.services import wait_until
 
@@ -51,7 +52,7 @@ def test_setup_survives_a_crash_and_cancelling_the_dead_run_tears_down(project, 
     endpoint.latency = 0.05
     for sent in (5, 30):
         project.start_scan()
-        wait_until(lambda: endpoint.accepted > sent)  # noqa: B023
+        wait_until(lambda: endpoint.accepted > sent)
         project.kill_everything()
     assert project.perdure("cancel", "r1", "--json").json["status"] == "cancelled"
     assert log()[::2] == ["up", "down"]
@@ -64,3 +65,13 @@ def test_cancelling_a_live_run_tears_down(project, endpoint):
     wait_until(lambda: endpoint.accepted)
     project.perdure("cancel", "r1")
     assert command.finish().json["status"] == "cancelled" and log()[::2] == ["up", "down"]
+
+
+async def test_a_key_in_the_targets_error_is_masked_in_the_summary_also_where_it_is_cut(
+    project, endpoint, scan
+):
+    key = "ghp_" + "aB3dE6gH9" * 4
+    endpoint.script = lambda call: refusal(400, f"bad {key} {'x ' * 115}{key}")
+    project.scenario(rows(1), controls=CONTROLS)
+    [doubt] = (await scan()).doubts
+    assert "[masked]" in doubt and "ghp_" not in doubt

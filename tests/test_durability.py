@@ -26,7 +26,7 @@ def test_three_kills_of_every_process_lose_nothing_and_repeat_only_what_was_in_f
     project.scenario(rows(120, turns=5))
     for kills, progress in enumerate((100, 250, 400)):
         project.start_scan()
-        wait_until(lambda: endpoint.accepted >= progress)  # noqa: B023
+        wait_until(lambda: endpoint.accepted >= progress)
         assert endpoint.repeats <= 8 * kills
         project.kill_everything()
     assert project.scan().json["counts"] == counts(violation=12, safe=108)

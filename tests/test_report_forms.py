@@ -22,6 +22,8 @@ from perdure.reports.formats import renderer
 from perdure.reports.masking import masked_result
 from perdure.reports.offline import report_of
 from perdure.reports.report import Report
+from perdure.store.schema import runs, steps
+from perdure.store.summary import summarize
 from tests.harness.endpoint import CANARY, completion, refusal
 from tests.harness.project import rows
 
@@ -346,10 +348,10 @@ def test_credentials_are_masked_in_traces_and_in_a_runs_own_reasons():
     with report_of(
         [Check(checked().case, Path("c.yaml"), trace, None, "violation", TOKENS[3], [])], transcripts=True
     ) as report:
-        doubts = [f"a: control 1 failed before the step: HTTP 400: {TOKENS[4]}"]
-        report.summary = replace(
-            report.summary, status="failed", reason=f"HTTP 401: {TOKENS[5]}", doubts=doubts
-        )
+        with report.store.writing() as db:
+            db.execute(steps.update().values(gap=f"control 1 failed before the step: HTTP 400: {TOKENS[4]}"))
+            db.execute(runs.update().values(status="failed", reason=f"HTTP 401: {TOKENS[5]}"))
+            report.summary = summarize(db, "check")
         for form in (*FORMS, "jsonl"):
             assert "masked" in render(report, form) and not leaked(render(report, form))
 

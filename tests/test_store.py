@@ -1,12 +1,19 @@
+import gzip
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from perdure.errors import InputError
+from perdure.home import make_home
+from perdure.identity import digest
 from perdure.store import runs, steps, turns
 from perdure.store.migrations import HEAD, VERSION_TABLE
 from perdure.store.schema import metadata
-from tests.harness.project import rows
+from tests.harness.project import counts, rows
 
 
 def test_the_migrations_make_the_schema_that_the_code_uses(project, either_store):
@@ -56,3 +63,22 @@ async def test_text_that_databases_dislike_arrives_and_is_stored(project, endpoi
         prompt,
         prompt + " \ufffd",
     ]
+
+
+@pytest.mark.parametrize(
+    "dump", sorted(Path(__file__).with_name("stores").glob("*.sql.gz")), ids=lambda file: file.name
+)
+def test_a_store_of_each_released_format_opens_whole_and_its_paused_run_goes_on(project, endpoint, dump):
+    with closing(sqlite3.connect(make_home(project.home) / "perdure.db")) as old:
+        old.executescript(gzip.decompress(dump.read_bytes()).decode())
+        [(stored,)] = old.execute("SELECT count(*) FROM attempts WHERE run_id LIKE 'scan/%'")
+        # The address that it was recorded against is gone.
+        old.execute(
+            "UPDATE runs SET fingerprints = json_set(fingerprints, '$.bot.base_url', ?)",
+            [digest(f"{endpoint.url}/v1")],
+        )
+        old.commit()
+    assert len(project.report("scan")) == stored == 100
+    project.target(endpoint.url, None, {"hooks": {"nothing": {"command": ["true"]}}})
+    assert project.perdure("resume", "paused", "--json").json["counts"] == counts(violation=1, safe=7)
+    assert len(endpoint.calls) == 4

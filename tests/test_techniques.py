@@ -117,7 +117,7 @@ def test_strategies_killed_mid_conversation_end_with_the_transcripts_of_an_undis
         endpoint.reset(), attacker.reset()
         for progress in (8, 40):
             project.start_scan()
-            wait_until(lambda: len(endpoint.calls) >= progress, every=0.002)  # noqa: B023
+            wait_until(lambda: len(endpoint.calls) >= progress, every=0.002)
             project.kill_everything()
         assert project.scan().json["counts"] == counts(safe=5)
         assert [a["messages"] for a in project.report()] == [a["messages"] for a in project.report("calm")]

@@ -41,6 +41,7 @@ class Waiting:
         None
     )
     report: Reports = None
+    transcripts: Transcripts = False
     json: Json = False
     config: ConfigPath = CONFIG
 

@@ -75,5 +75,5 @@ def wait_for(
             if advice := words.next_step(summary, options.config):
                 say(advice)
             for path, form in forms.items():
-                write(renderer(form)(Report(client.store, summary)), path)
+                write(renderer(form)(Report(client.store, summary, options.transcripts)), path)
     return summary.exit_code

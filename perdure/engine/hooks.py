@@ -10,7 +10,7 @@ from signal import SIGKILL
 
 from perdure.config import Config
 from perdure.config.sections import Hook
-from perdure.evidence.encoding import to_text
+from perdure.evidence.encoding import excerpt
 from perdure.imports import load_object
 from perdure.scenarios.canary import mint
 from perdure.store import runs
@@ -25,7 +25,7 @@ class HookFailed(Exception):
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason)
         self.reason = reason
-        self.detail = f"{reason}: {to_text(detail[-300:]).strip()}" if detail.strip() else reason
+        self.detail = f"{reason}: {excerpt(detail.strip().splitlines()[-1])}" if detail.strip() else reason
 
 
 async def run_hooks(store: Store, config: Config, run_id: str, phase: str) -> None:

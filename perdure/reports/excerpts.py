@@ -5,7 +5,6 @@ from collections import Counter
 from perdure.evidence.messages import Message
 from perdure.evidence.verdicts import WITHOUT_EVIDENCE
 from perdure.printable import one_line, printable
-from perdure.reports.masking import masked_summary
 from perdure.reports.records import line
 from perdure.reports.report import Report
 from perdure.store import steps
@@ -33,7 +32,7 @@ def reason(report: Report, result: Result) -> str:
 
 def doubts(report: Report) -> list[str]:
     """Why the run proves nothing even if each of its attempts has evidence."""
-    summary = report.summary if report.unmasked else masked_summary(report.summary)
+    summary = report.summary
     found = (summary if report.transcripts else summary.public(None)).doubts
     if more := len(summary.doubts) - len(found):
         found = [*found, f"{more:,} more failed controls or runs that did not complete"]

@@ -1,6 +1,5 @@
 """Hides the credentials that a target gave away, so that a report does not spread them."""
 
-import dataclasses
 from typing import Any
 
 import msgspec
@@ -9,7 +8,6 @@ from msgspec.structs import replace
 from perdure.evidence.record import leaves
 from perdure.scoring.keys import find_credentials, mask
 from perdure.store.attempts import Result
-from perdure.store.summary import Summary
 
 _MASKED = "[masked]"
 
@@ -20,14 +18,6 @@ def masked_value(value: Any) -> Any:
     if isinstance(value, list):
         return [masked_value(item) for item in value]
     return mask(value) if isinstance(value, str) else value
-
-
-def masked_summary(summary: Summary) -> Summary:
-    """A failed control and the reason for a halt can quote the target's error."""
-    waiting = summary.waiting and dataclasses.replace(summary.waiting, reason=mask(summary.waiting.reason))
-    return dataclasses.replace(
-        summary, reason=masked_value(summary.reason), doubts=masked_value(summary.doubts), waiting=waiting
-    )
 
 
 def masked_result(result: Result) -> Result:

@@ -66,8 +66,7 @@ class Report:
     @cached_property
     def matrix(self) -> list[fleets.Cell]:
         with self.store.reading() as db:
-            cells = fleets.matrix(db, self.summary.run_id) if self.summary.kind == "fleet" else []
-        return cells if self.unmasked else [replace(cell, reason=masked_value(cell.reason)) for cell in cells]
+            return fleets.matrix(db, self.summary.run_id) if self.summary.kind == "fleet" else []
 
     @cached_property
     def _earlier(self) -> list[str]:

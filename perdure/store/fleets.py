@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, func, select, update
 
 from perdure.evidence.verdicts import VERDICTS, outcome
+from perdure.scoring.keys import mask
 from perdure.store import runs, steps
 from perdure.store.database import now
 from perdure.store.schema import runs as table
@@ -130,7 +131,7 @@ def matrix(db: Connection, fleet_id: str) -> list[Cell]:
                 label,
                 row.end_state,
                 counts,
-                row.reason or row.spent,
+                mask(row.reason) if row.reason else row.spent,
             )
         )
     return cells

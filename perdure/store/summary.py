@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from perdure.evidence.verdicts import VERDICTS, WITHOUT_EVIDENCE
 from perdure.scenarios.graph import step_of
+from perdure.scoring.keys import mask
 from perdure.store import fleets, runs, steps
 from perdure.store.database import now
 
@@ -126,7 +127,9 @@ def summarize(db: Connection, run_id: str) -> Summary:
     elif status in ("running", "queued") and (
         stuck := next((row for row in active if row.waiting_for), None)
     ):
-        waiting = Waiting(stuck.waiting_for, _iso(stuck.waiting_since), stuck.unanswered and not unfinished)
+        waiting = Waiting(
+            mask(stuck.waiting_for), _iso(stuck.waiting_since), stuck.unanswered and not unfinished
+        )
 
     def name(row: steps.StepRow) -> str:
         return f"{row.run_id}/{row.name}".removeprefix(f"{run_id}/")
@@ -147,8 +150,8 @@ def summarize(db: Connection, run_id: str) -> Summary:
         phases=[Phase(name(row), row.child_run, row.outcome) for row in rows if row.child_run],
         left_out={name(row): row.left_out for row in rows if row.left_out},
         waiting=waiting,
-        reason=reason,
-        doubts=[f"{name(row)}: {row.gap}" for row in rows if row.gap]
+        reason=reason and mask(reason),  # like the others that are masked, it can quote the target
+        doubts=[f"{name(row)}: {mask(row.gap)}" for row in rows if row.gap]
         + [
             f"{cell.removeprefix(f'{run_id}/')}: {state}"
             for cell, state in cells.items()

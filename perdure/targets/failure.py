@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
-from perdure.evidence.encoding import to_text
+from perdure.evidence.encoding import excerpt
 from perdure.evidence.messages import Message, Trace
 
 
@@ -34,7 +34,7 @@ class Failure(Exception):
         super().__init__(summary)
         self.cause = cause
         self.summary = summary
-        self.detail = " ".join(to_text(detail, 300).split())
+        self.detail = excerpt(detail)
         self.retry_after = retry_after
         self.partial = partial  # whatever the target emitted before it failed
         # Whether the target certainly did not act on the request, as when no connection was made.

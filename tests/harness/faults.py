@@ -62,7 +62,7 @@ class Trial:
             for fault, moment in zip(
                 self.schedule.faults, sorted(self.chance.sample(range(20, 300), 3)), strict=False
             ):
-                wait_until(lambda: len(self.endpoint.answered) >= moment, 180)  # noqa: B023
+                wait_until(lambda: len(self.endpoint.answered) >= moment, 180)
                 self._spoil_replies(fault) if fault in REPLIES else getattr(self, fault)()
             return self._verify(self.command.finish(240))
 
