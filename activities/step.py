@@ -79,7 +79,11 @@ def _pause(db: Connection, run_id: str, reason: str) -> None:
 
 
 def _failure(halt: Halt, grace: float | None) -> ApplicationError:
-    yields = isinstance(halt, Outage) and grace is not None and halt.age + halt.delay > grace
+    yields = (
+        isinstance(halt, Outage)
+        and grace is not None
+        and (halt.age + halt.delay > grace or not halt.answered)
+    )
     kind = PAUSED if isinstance(halt, Paused) else QUEUED if yields else type(halt).__name__
     return ApplicationError(
         halt.reason,

@@ -22,7 +22,7 @@ from perdure.workflows.visits import run_child
 _START = TypeAdapter(FleetStart)
 _SCHEDULE = SearchAttributeKey.for_keyword("TemporalScheduledById")
 _PAGE = 100
-_HANDOVER = 5  # seconds that children get to finish before they are queued again for the next execution
+_HANDOVER = 1  # seconds that children get to finish before they are queued again for the next execution
 
 
 @workflow.defn(name="Fleet")

@@ -20,7 +20,10 @@ Item = tuple[Attempt, str, int]  # with its case's hash and position
 class Backlog:
     """An attempt's number follows from its case's position and its variant, so it never changes."""
 
-    def __init__(self, store: Store, setting: Setting, dataset: str) -> None:
+    def __init__(self, store: Store, setting: Setting, dataset: str, *, untouched: bool) -> None:
+        """In a step that is `untouched`, nothing can be done or journaled yet, so neither is looked for."""
+        self._untouched = untouched
+        self._last_page = False
         self._store = store
         self._setting = setting
         self._dataset = dataset
@@ -40,8 +43,8 @@ class Backlog:
                         return None
                     page = await (self._next_page or self._fetch())
                     self._ready.extend(page)
-                    self._exhausted = not page
-                    self._next_page = self._fetch() if page else None
+                    self._exhausted = self._last_page
+                    self._next_page = None if self._exhausted else self._fetch()
         return self._ready.popleft()
 
     def _fetch(self) -> asyncio.Future[list[Item]]:
@@ -49,12 +52,19 @@ class Backlog:
 
     def _page(self, db: Connection) -> list[Item]:
         claim, width = self._setting.journal.claim, len(self._variants)
-        rows = cases.unfinished(db, self._dataset, claim.run_id, claim.step, width, self._after, self._limit)
+        done: set[int] = set()
+        journals: dict[int, turns.Turns] = {}
+        if self._untouched:
+            rows = cases.page(db, self._dataset, self._after, self._limit)
+        elif rows := cases.unfinished(
+            db, self._dataset, claim.run_id, claim.step, width, self._after, self._limit
+        ):
+            done, journals = turns.progress(
+                db, claim.run_id, claim.step, rows[0][0] * width, (rows[-1][0] + 1) * width - 1
+            )
+        self._last_page = len(rows) < self._limit
         if not rows:
             return []
-        done, journals = turns.progress(
-            db, claim.run_id, claim.step, rows[0][0] * width, (rows[-1][0] + 1) * width - 1
-        )
         weight = 1 + sum(case.size for _, _, case in rows)
         self._after = rows[-1][0]
         self._limit = max(1, min(_PAGE_ATTEMPTS // width, len(rows) * _PAGE_CHARACTERS // weight))

@@ -30,10 +30,11 @@ class Spent(Halt):
 
 
 class Outage(Halt):
-    def __init__(self, target: str, reason: str, detail: str, age: float) -> None:
+    def __init__(self, target: str, reason: str, detail: str, age: float, *, answered: bool) -> None:
         super().__init__(reason, detail)
         self.target = target
         self.age = age
+        self.answered = answered  # ever, in this run
         self.delay = min(max(age / 3, 1), 300)
 
 

@@ -88,7 +88,13 @@ class Health:
             age = time.monotonic() - self.outage_since
             self.give_up_after(age, failure)
             down = f"{self.name} is unavailable"
-            outage = Outage(self.name, f"{down} ({failure.summary})", f"{down} ({failure.explanation})", age)
+            outage = Outage(
+                self.name,
+                f"{down} ({failure.summary})",
+                f"{down} ({failure.explanation})",
+                age,
+                answered=self.answered,
+            )
             outage.delay = min(max(outage.delay, failure.retry_after or 0), self._max_outage - age)
             return outage
         what = {

@@ -48,6 +48,7 @@ class Journal:
         self.tally = tally
         self._store = store
         self._open = Group()
+        self._writing: Group | None = None
         self._waiting = asyncio.Event()
 
     def group(self) -> Group:
@@ -56,7 +57,8 @@ class Journal:
         return self._open
 
     async def flush(self) -> None:
-        await self.group().durable.wait()
+        if pending := self._open if self._waiting.is_set() else self._writing:
+            await pending.durable.wait()
 
     async def catch_up(self) -> None:
         """Attempts that send nothing are not held back by slots, so they are held back here."""
@@ -67,7 +69,8 @@ class Journal:
         while True:
             await self._waiting.wait()
             self._waiting.clear()
-            group, self._open = self._open, Group()
+            group = self._writing = self._open
+            self._open = Group()
             await self._commit(group.rows, dict(vars(self.tally)))
             for callback in group.then:
                 callback()

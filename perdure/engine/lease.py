@@ -104,7 +104,7 @@ class Lease:
         if isinstance(halt, Outage):
             down = next(channel.health for channel in self._channels if channel.name == halt.target)
             since = time.monotonic() - halt.age
-            values |= _waiting_columns(moment, halt.detail, since, not down.answered) | {
+            values |= _waiting_columns(moment, halt.detail, since, not halt.answered) | {
                 "back_in": halt.delay
             }
         if down and down.outage_since:

@@ -141,7 +141,7 @@ async def outside_a_run(
             await shift.release()
         if not (halt := shift.brake.halt):
             return
-        answered = isinstance(halt, Outage) and shift.channels[halt.target].health.answered
+        answered = isinstance(halt, Outage) and halt.answered
         if isinstance(halt, Paused) or waited > _OUTAGE_PATIENCE or not (answered or waited):
             raise UnavailableError(halt.detail)
         waited += 3

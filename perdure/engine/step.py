@@ -215,7 +215,9 @@ class StepRun:
             await rounds.run(settling=settling)
             self._results = {"left_out": dict(self._left_out + rounds.unused_tries) or None}
         else:
-            with closing(Backlog(shift.store, setting, self._dataset)) as backlog:
+            with closing(
+                Backlog(shift.store, setting, self._dataset, untouched=self._row.epoch == 1 and not settling)
+            ) as backlog:
                 most = self._size * len(self._step.variants())
                 await shift.spread(
                     backlog.take,

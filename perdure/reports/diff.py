@@ -25,7 +25,7 @@ class Side:
     steps: list[tuple[Place, Callable[[], Iterable[Tried]]]]  # each in the order of `probe`
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Change:
     fingerprint: str
     scenario: str
