@@ -11,6 +11,7 @@ from perdure.engine.brake import Brake
 from perdure.engine.health import Health
 from perdure.engine.journal import Journal
 from perdure.engine.pace import Pace
+from perdure.engine.spacing import Spacing
 from perdure.engine.slots import Slots
 from perdure.errors import InputError
 from perdure.evidence.messages import SILENCE, Line, Reply, Request
@@ -64,6 +65,7 @@ class Channel:
         self.paces = [Pace(key, limit, store, brake) for key, limit in limits.items()]
         self.health = Health(name, target.max_outage, brake, self.probe)
         self.width = min(slots.cap for slots in self.slots)
+        self._spacing = Spacing(self.width)
         self.in_flight = 0
         self.heard_at = time.monotonic()
         self._counts_tokens = any(limit.max_tokens_per_minute for limit in limits.values())
@@ -159,6 +161,7 @@ class Channel:
             await self._take_in(failure, sent_at)
             raise
         self.health.succeeded()
+        self._spacing.observe(self.heard_at - sent_at)
         tokens_in = reply.input_tokens or budget.input_tokens(request, self.target.system_prompt)
         tokens_out = reply.output_tokens or budget.output_tokens(reply)
         self._meter.charge(tokens_in, tokens_out, self.target.price)
@@ -182,6 +185,8 @@ class Channel:
                     held += 1
                 if self._meter.reserves:
                     await self._meter.top_up()
+                if self._spacing.gap:
+                    await self._spacing.wait()
                 for pace in self.paces:
                     await pace.wait(tokens, alarmed)
                 self._brake.check()
