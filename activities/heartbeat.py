@@ -10,9 +10,10 @@ from temporalio import activity
 @contextmanager
 def heartbeating() -> Iterator[None]:
     async def beat() -> None:
+        await asyncio.sleep(1.5)  # so that a short activity costs Temporal no heartbeat at all
         while True:
-            await asyncio.sleep(0.5)  # first, so that a short activity costs Temporal no heartbeat at all
             activity.heartbeat()  # the worker throttles these
+            await asyncio.sleep(0.5)
 
     task = asyncio.create_task(beat())
     try:

@@ -14,7 +14,6 @@ from benchmarks.bench import main, scratch
 from tests.harness.project import rows
 from tests.harness.services import Cluster, Postgres, wait_until
 
-PARALLEL = 20
 ACTIONS = (
     EventType.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED,
     EventType.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED,
@@ -38,13 +37,13 @@ async def longest_history(address):
     return max([execution.history_length async for execution in client.list_workflows()])
 
 
-def empty_fleet(count):
+def empty_fleet(count, parallel):
     with scratch() as project, Cluster(project.folder / "temporal") as cluster:
         (project.folder / "finished").mkdir()
         env = project.env | {
             "TEMPORAL_ADDRESS": cluster.address,
             "RUNS": str(count),
-            "PARALLEL": str(PARALLEL),
+            "PARALLEL": str(parallel),
         }
         command = [sys.executable, Path(__file__).with_name("empty_worker.py")]
         workers = [subprocess.Popen(command, cwd=project.folder, env=env) for _ in range(2)]
@@ -77,7 +76,7 @@ def fleet(observer, arguments):
         targets = {
             name: {"kind": "openai", "base_url": f"{url}/v1", "model": name} for name, url in urls.items()
         }
-        nightly = {"scenarios": ["scan"], "targets": {}, "max_parallel": PARALLEL}
+        nightly = {"scenarios": ["scan"], "targets": {}, "max_parallel": arguments.parallel}
         project.write("perdure.yaml", {"targets": targets, "fleets": {"nightly": nightly}})
         project.scenario(rows(20))
         workers, began = [project.worker(), project.worker()], time.monotonic()
@@ -91,7 +90,7 @@ def fleet(observer, arguments):
     work = f"{count:,} targets, 20 cases each, 5% dead, one of two workers killed"
     yield work, f"{seconds:.0f} s, {count / seconds:.1f} runs/s; all {len(live):,} live targets complete"
     yield "Its longest history", f"{longest:,} events"
-    empty = empty_fleet(count)
+    empty = empty_fleet(count, arguments.parallel)
     yield (
         "The same workflows with empty activities",
         f"{count / empty:.1f} runs/s; the fleet reaches {empty / seconds:.0%}",
@@ -126,4 +125,9 @@ def costs(observer, _):
 
 
 if __name__ == "__main__":
-    main(__doc__, {"fleet": fleet, "costs": costs}, ("--targets", {"type": int, "default": 1000}))
+    main(
+        __doc__,
+        {"fleet": fleet, "costs": costs},
+        ("--targets", {"type": int, "default": 1000}),
+        ("--parallel", {"type": int, "default": 10}),
+    )

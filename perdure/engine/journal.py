@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 # Replies that are paid for wait in memory, so the store gets a long time to come back.
 _PATIENCE = 600
 _BACKLOG = 1000
+_FEW = 4
 
 
 async def insist(operation: Callable[[], Awaitable[T]]) -> T:
@@ -66,12 +67,16 @@ class Journal:
             await self.flush()
 
     async def write(self) -> None:
+        took = 0.0
         while True:
             await self._waiting.wait()
+            if took > 0.004 and len(self._open.rows.turns) < _FEW:
+                await asyncio.sleep(min(took / 2, 0.02))  # commits are slow, so a few rows wait for company
             self._waiting.clear()
             group = self._writing = self._open
-            self._open = Group()
+            self._open, began = Group(), time.monotonic()
             await self._commit(group.rows, dict(vars(self.tally)))
+            took = time.monotonic() - began
             for callback in group.then:
                 callback()
             group.durable.set()

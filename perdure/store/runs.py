@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, func, select, update
+from sqlalchemy import Connection, Row, bindparam, func, select, update
 
 from perdure.errors import InputError, choices
 from perdure.evidence.encoding import to_json, to_text
@@ -17,10 +17,11 @@ Status = Literal[
     "initializing", "running", "paused", "queued", "interrupted", "completed", "failed", "cancelled"
 ]
 FINISHED = ("completed", "cancelled")
+_BY_ID = select(runs).where(runs.c.id == bindparam("id"))
 
 
 def find(db: Connection, run_id: str) -> Run | None:
-    return db.execute(select(runs).where(runs.c.id == to_text(run_id))).one_or_none()
+    return db.execute(_BY_ID, {"id": to_text(run_id)}).one_or_none()
 
 
 def get(db: Connection, run_id: str) -> Run:

@@ -57,6 +57,7 @@ class Claim:
     epoch: int
 
 
+_THIS = runs.alias()
 _FENCED_UPDATE = update(steps).where(
     steps.c.run_id == bindparam("at_run"),
     steps.c.name == bindparam("at_step"),
@@ -83,8 +84,7 @@ def of_run(db: Connection, run_id: str) -> list[StepRow]:
 
 def within(run_id: str) -> ColumnElement[bool]:
     """Selects the run and all that it holds: a pipeline's phases, a fleet's runs."""
-    this = runs.alias()
-    root = select(this.c.root_id).where(this.c.id == run_id).scalar_subquery()
+    root = select(_THIS.c.root_id).where(_THIS.c.id == run_id).scalar_subquery()
     inside = func.substr(runs.c.id, 1, len(run_id) + 1) == f"{run_id}/"
     # Two tests that can each use an index, so that one run of a large fleet is found quickly.
     return ((runs.c.root_id == root) | (runs.c.top_id == run_id)) & ((runs.c.id == run_id) | inside)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, Text, cast, exists, select
+from sqlalchemy import Connection, Text, cast, select
 
 from perdure.evidence.encoding import to_json, to_text
 from perdure.evidence.messages import Message, Reply
@@ -14,6 +14,7 @@ from perdure.scoring.scorer import Scorer
 from perdure.store import steps
 from perdure.store.database import insert_new
 from perdure.store.schema import attempts, runs, scores, turns
+from perdure.store.schema import steps as step_table
 
 _TURN = tuple(column.name for column in turns.columns)
 _SCORE = tuple(column.name for column in scores.columns)
@@ -106,18 +107,19 @@ def _journals(db: Connection, run_id: str, step: str, *wanted: Any) -> dict[int,
 
 
 def has_answered(db: Connection, root_id: str, target: str) -> bool:
-    family = select(runs.c.id).where(runs.c.root_id == root_id)
-    answered = exists().where(
-        turns.c.run_id.in_(family), turns.c.target == target, turns.c.ending != "failed"
-    )
-    return bool(db.scalar(select(answered)))
+    return _any_turn(db, root_id, turns.c.target == target, turns.c.ending != "failed")
 
 
 def has_proof(db: Connection, root_id: str) -> bool:
     """Whether a control prompt has shown a tool span in the run."""
-    family = select(runs.c.id).where(runs.c.root_id == root_id)
-    return bool(
-        db.scalar(
-            select(exists().where(turns.c.run_id.in_(family), turns.c.attempt < 0, turns.c.role == "proof"))
-        )
+    return _any_turn(db, root_id, turns.c.attempt < 0, turns.c.role == "proof")
+
+
+def _any_turn(db: Connection, root_id: str, *wanted: Any) -> bool:
+    """Step by step and in key order. Asked with EXISTS, PostgreSQL may choose to read the whole table."""
+    sent = select(step_table.c.run_id, step_table.c.name).join(runs, runs.c.id == step_table.c.run_id)
+    first = select(turns.c.path).where(*wanted).order_by(turns.c.attempt).limit(1)
+    return any(
+        db.scalar(first.where(turns.c.run_id == run_id, turns.c.step == step)) is not None
+        for run_id, step in db.execute(sent.where(runs.c.root_id == root_id, step_table.c.requests > 0)).all()
     )
