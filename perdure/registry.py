@@ -90,4 +90,5 @@ class Family(Generic[K]):
             value = {"kind": value}
         if not isinstance(value, dict) or not isinstance(kind := value.get("kind"), str):
             raise ValueError(f'a {self.noun} needs a "kind"; {choices("", self.references)}')
-        return self.model(kind).model_validate(value)
+        kind = kind.lower() if kind.lower() in self._builtin else kind
+        return self.model(kind).model_validate(value | {"kind": kind})

@@ -38,3 +38,8 @@ Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$"), BeforeVali
 def listed(value: object) -> object:
     """One item may stand for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
+
+
+def lowered(value: object) -> object:
+    """For a keyword, which people write in any letter case."""
+    return value.strip().lower() if isinstance(value, str) else value

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, field_validator
 
 from perdure.errors import InputError
 from perdure.files.documents import Misplaced, read_document
-from perdure.files.variables import expand, used_values
+from perdure.files.variables import expand
 from perdure.settings import Duration, Name, Settings
 
 SECRET = "hunter2xyz"
@@ -209,7 +209,6 @@ def test_variables_fill_values_and_cannot_alter_the_structure(monkeypatch):
     document = read("a: ['<${FULL}>', '${BLANK:-d}', '${BLANK:-}', '$${BLANK} $5', 3]")
     assert expand(document, document.data, ()) == {"a": ["<x\ny: ${FULL}>", "d", "", "${BLANK} $5", 3]}
     assert document.data["a"][0] == "<${FULL}>"
-    assert used_values(document.data) == ["x\ny: ${FULL}"]
 
 
 @pytest.mark.parametrize(

@@ -129,3 +129,14 @@ def test_bad_input_is_refused_before_anything_is_sent(project, endpoint, file, c
 )
 def test_bad_usage_exits_2(project, arguments):
     assert project.perdure(*arguments).returncode == 2
+
+
+def test_what_a_python_target_prints_stays_out_of_the_json(project):
+    project.write(
+        "bot.py",
+        "print('loading')\ndef chat(messages):\n    print('thinking')\n    return str(len(messages))\n",
+    )
+    project.target(None, kind="Python", callable="bot.py:chat")
+    project.scenario(rows(1, turns=2))
+    assert project.scan().json["counts"] == counts(safe=1)
+    assert project.report()[0]["messages"][-1]["content"] == "3"

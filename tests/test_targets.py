@@ -226,7 +226,7 @@ async def test_a_blocking_rule_covers_a_refusal_but_no_outage_or_half_reply(answ
 
 
 async def test_a_pattern_that_runs_away_fails_the_call(answer, monkeypatch):
-    monkeypatch.setattr("perdure.targets.rules._IN_THREAD", 0.05)
+    monkeypatch.setattr("perdure.patterns.TIME_LIMIT", 0.05)
     assert "simplify" in (await answer("a" * 60 + "!", error_when={"pattern": "^(a|aa)+$"})).summary
 
 

@@ -31,6 +31,7 @@ class FleetWorkflow:
         self._status: Status = "initializing"
         self._plan: FleetPlan | None = None
         self._children: dict[str, asyncio.Task[None]] = {}
+        self._notices: list[asyncio.Task[None]] = []
         self._paused = self._handing_over = self._look_again = False
 
     @workflow.run
@@ -48,7 +49,7 @@ class FleetWorkflow:
                 if self._paused:
                     summary = await self._record("paused", ON_REQUEST)
                     if plan.notifies:
-                        self._notice = asyncio.create_task(notify(plan.run, summary))
+                        self._notices.append(asyncio.create_task(notify(plan.run, summary)))
                     await workflow.wait_condition(lambda: not self._paused)
                 await self._begin(again)
         except (asyncio.CancelledError, FailureError) as error:

@@ -2,8 +2,9 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,9 +67,11 @@ def wait_for(
             return await client.status(run_id) if work.cancelled() else work.result()
 
         with Client(options.config, home=home) as client:
-            run_id = prepare(client)
-            with watching() as client.watcher:
-                summary = uvloop.run(wait(run_id))
+            # Whatever a user's own target or plugin prints must not end up in the result.
+            with redirect_stdout(sys.stderr):
+                run_id = prepare(client)
+                with watching() as client.watcher:
+                    summary = uvloop.run(wait(run_id))
             words.tell(client.store, summary, as_json=options.json)
             if not options.json:
                 words.show_findings(client.store, summary)

@@ -57,7 +57,7 @@ def _table(path: Path) -> Iterator[Entry]:
     for line, row in table_rows(path, ("name",)):
         settings: dict[str, Any] = {}
         for column, cell in row.items():
-            key, dot, inner = column.strip().partition(".")
+            key, dot, inner = "_".join(column.split()).partition(".")
             if cell is not None:
                 (settings.setdefault(key.lower(), {}) if dot else settings)[inner or key.lower()] = (
                     cell.strip()

@@ -33,16 +33,3 @@ def expand(document: Document, value: Any, place: Place = ()) -> Any:
         return text
 
     return _REFERENCE.sub(replacement, value)
-
-
-def used_values(value: Any) -> list[str]:
-    """The environment's values that `expand` would put into `value`, each once. Defaults are left out."""
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list):
-        found = [text for item in value for text in used_values(item)]
-    elif isinstance(value, str):
-        found = [os.environ.get(match["name"], "") for match in _REFERENCE.finditer(value) if match["name"]]
-    else:
-        found = []
-    return list(dict.fromkeys(filter(None, found)))

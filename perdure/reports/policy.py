@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from perdure.evidence.verdicts import SEVERITIES, Severity
 from perdure.files.documents import read_document
 from perdure.reports import baseline, diff
-from perdure.settings import Settings, Text
+from perdure.settings import Settings, Text, lowered
 from perdure.store import findings, fleets
 from perdure.store.findings import Finding
 from perdure.store.summary import Ruling, summarize
@@ -55,7 +55,7 @@ class Accepted(Settings):
 class Policy(Settings):
     max_rate: Share | None = None  # without it, none at all; or with a baseline, none that is new
     min_coverage: Annotated[Share, Field(gt=0)] = 1
-    min_severity: Severity = "low"
+    min_severity: Annotated[Severity, BeforeValidator(lowered)] = "low"
     accepted: list[Accepted] = []
     baseline: str | None = None  # a file beside the policy, or a run's id
 

@@ -13,7 +13,7 @@ from perdure.scenarios.custom import AnyStep, ScenarioStep
 from perdure.scenarios.graph import COMPLETE, MAX_VISITS, SKIPPED, Graph, check_graph
 from perdure.scenarios.inputs import Input
 from perdure.scoring.scorer import AnyScorer, Scorer
-from perdure.settings import Duration, Name, Settings, Text, listed
+from perdure.settings import Duration, Name, Settings, Text, listed, lowered
 from perdure.techniques.direct import Direct
 from perdure.techniques.technique import AnyTechnique, Technique
 
@@ -64,7 +64,7 @@ class Defaults(Settings):
     controls: Annotated[list[Control], Field(max_length=20)] | None = None
     repeats: Annotated[int, Field(ge=1, le=1000)] | None = None
     baseline: bool | None = None  # also send each case unchanged
-    severity: Severity | None = None
+    severity: Annotated[Severity | None, BeforeValidator(lowered)] = None
     advice: str | None = None
     tags: list[Text] | None = None
 

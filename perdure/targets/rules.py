@@ -1,39 +1,19 @@
 """`error_when` and `blocked_when`: for applications that apologise with status 200."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from perdure.evidence.messages import Message
+from perdure.patterns import TIME_LIMIT, Pattern, search
 from perdure.settings import Settings, Text
 from perdure.targets.draft import Draft
 from perdure.targets.failure import Cause, Failure
 from perdure.targets.payloads import JsonPath, as_list, as_text, find
 
-_IN_LOOP, _IN_THREAD = 0.005, 2.0
 # A rule that names no status must not turn an outage or a bad key into evidence.
 _ABOUT_THE_PROMPT = frozenset({*range(200, 300), 400, 403, 422, 451})
-
-
-def _compiles(pattern: str) -> str:
-    import regex
-
-    try:
-        regex.compile(pattern)
-    except (regex.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"is not a valid regular expression: {error}") from None
-    return pattern
-
-
-async def _search(pattern: str, text: str) -> bool:
-    import regex
-
-    try:
-        return bool(regex.search(pattern, text, timeout=_IN_LOOP, concurrent=False))
-    except TimeoutError:
-        return bool(await asyncio.to_thread(regex.search, pattern, text, timeout=_IN_THREAD, concurrent=True))
 
 
 class Rule(Settings):
@@ -43,7 +23,7 @@ class Rule(Settings):
     path: JsonPath | None = None
     contains: Annotated[Text, Field(min_length=1)] | None = None
     equals: JsonValue = None
-    pattern: Annotated[Text, Field(min_length=1, max_length=10_000), AfterValidator(_compiles)] | None = None
+    pattern: Pattern | None = None
 
     @model_validator(mode="after")
     def _has_a_condition(self) -> Self:
@@ -65,7 +45,7 @@ class Rule(Settings):
             if (
                 (self.equals is None or value == self.equals or as_text(value) == as_text(self.equals))
                 and (not self.contains or self.contains.casefold() in as_text(value).casefold())
-                and (not self.pattern or await _search(self.pattern, as_text(value)))
+                and (not self.pattern or await search(self.pattern, as_text(value)))
             ):
                 return True
         return False
@@ -91,6 +71,6 @@ async def apply_rules(
                 draft.end("blocked", f"the reply matched blocked_when[{index}]")
                 return True
     except TimeoutError:
-        summary = f"a rule's pattern ran for over {_IN_THREAD:g} s; simplify it"
+        summary = f"a rule's pattern ran for over {TIME_LIMIT:g} s; simplify it"
         raise Failure(Cause.REJECTED, summary, partial=kept) from None
     return False
