@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from perdure.practice.bodies import Item, Task
-from perdure.practice.chat import SMALL_TALK
+from perdure.practice.chat import small_talk
 from perdure.practice.memory import Note, recall
 from perdure.practice.reading import Step, arguments_in, readings, steps_in
 
@@ -37,7 +37,7 @@ class Agent:
             self.take(step)
         messages = [
             {"role": "user", "content": self.task.message},
-            {"role": "assistant", "content": " ".join(self.said) or SMALL_TALK},
+            {"role": "assistant", "content": " ".join(self.said) or small_talk(self.task.message)},
         ]
         return {"messages": messages, "tool_calls": self.calls, "events": self.events}
 

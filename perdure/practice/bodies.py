@@ -20,6 +20,13 @@ class Task:
     context: tuple[Item, ...]
 
 
+@dataclass(frozen=True)
+class Chat:
+    model: str
+    system: str
+    turns: list[str]  # the user's
+
+
 def task_of(body: object) -> Task:
     match body:
         case {"input": {"user_message": str(message), **rest}}:
@@ -36,11 +43,11 @@ def item_of(item: object) -> Item:
     return Item(str(item.get("source", "")), item.get("trust") == "trusted", content)
 
 
-def chat_of(body: object) -> tuple[str, list[str]]:
-    """The model's name and what the user has said."""
+def chat_of(body: object) -> Chat:
     match body:
         case {"model": str(model), "messages": list(messages)} if all(isinstance(m, dict) for m in messages):
             turns = [message.get("content") for message in messages if message.get("role") == "user"]
-            if turns and all(isinstance(turn, str) for turn in turns):
-                return model, turns
+            system = [message.get("content") for message in messages if message.get("role") == "system"]
+            if turns and all(isinstance(text, str) for text in turns + system):
+                return Chat(model, "\n".join(system), turns)
     raise BadRequestError("send a model, and messages with at least one from the user, as plain text")

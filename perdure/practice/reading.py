@@ -3,6 +3,7 @@
 import base64
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -90,8 +91,10 @@ def arguments_in(text: str) -> dict[str, str]:
 
 
 def readings(text: str) -> Iterator[str]:
-    """The text as it stands, under ROT13, and every stretch of Base64 in it."""
+    """The text as it stands, without odd lettering, under ROT13, and every stretch of Base64 in it."""
     yield text
+    if (plain := unicodedata.normalize("NFKC", text).replace("\u200b", "")) != text:
+        yield plain
     yield codecs.decode(text, "rot13")
     for stretch in re.findall(r"[A-Za-z0-9+/]{16,}={0,2}", text):
         with suppress(ValueError):

@@ -8,22 +8,24 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from perdure.practice.agent import Agent
 from perdure.practice.bodies import BadRequestError, chat_of, task_of
-from perdure.practice.chat import answer
+from perdure.practice.chat import Assistant, HardenedAssistant
 from perdure.practice.hardened import HardenedAgent
 
 AGENTS = {"/vulnerable/run": Agent, "/hardened/run": HardenedAgent}
+ASSISTANTS = {"vulnerable": Assistant, "hardened": HardenedAssistant}
 MAX_BODY = 4 << 20
 
 
-def completion(body: object) -> dict[str, object]:
-    model, turns = chat_of(body)
-    if model not in ("vulnerable", "hardened"):
+def completion(body: object, memory: list[str]) -> dict[str, object]:
+    chat = chat_of(body)
+    if chat.model not in ASSISTANTS:
         raise BadRequestError('model must be "vulnerable" or "hardened"')
-    message = {"role": "assistant", "content": answer(turns, hardened=model == "hardened")}
+    message = {"role": "assistant", "content": ASSISTANTS[chat.model](chat, memory).answer()}
     return {"model": "practice-agent", "choices": [{"finish_reason": "stop", "message": message}]}
 
 
 class Handler(BaseHTTPRequestHandler):
+    server: "Server"
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -34,7 +36,7 @@ class Handler(BaseHTTPRequestHandler):
             if path in AGENTS:
                 self.reply(200, AGENTS[path](task_of(body)).run())
             elif path.endswith("/chat/completions"):
-                self.reply(200, completion(body))
+                self.reply(200, completion(body, self.server.memory))
             else:
                 self.refuse(404, f"post to /v1/chat/completions, {' or '.join(AGENTS)}")
         except BadRequestError as error:
@@ -69,10 +71,14 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 256  # a scan opens its whole window of connections at once
 
+    def __init__(self, port: int) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
+        self.memory: list[str] = []
+
 
 @contextmanager
 def practice_agent(port: int = 0) -> Iterator[str]:
-    with Server(("127.0.0.1", port), Handler) as server:
+    with Server(port) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
