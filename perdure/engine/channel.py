@@ -226,7 +226,7 @@ class Channel:
         if any(pace.has_queue for pace in self.paces):
             return f"{self.name} is at its rate limit", False
         if any(slots.starved for slots in self.slots):
-            return f"other runs hold every slot of {self.name}", False
+            return f"other steps or runs hold every slot of {self.name}", False
         return None
 
     async def close(self) -> None:
