@@ -11,8 +11,8 @@ from perdure.engine.brake import Brake
 from perdure.engine.health import Health
 from perdure.engine.journal import Journal
 from perdure.engine.pace import Pace
-from perdure.engine.spacing import Spacing
 from perdure.engine.slots import Slots
+from perdure.engine.spacing import Spacing
 from perdure.errors import InputError
 from perdure.evidence.messages import SILENCE, Line, Reply, Request
 from perdure.store.database import Store
