@@ -13,7 +13,7 @@ from perdure.errors import PerdureError
 from perdure.identity import digest
 from perdure.reports import webhook
 from perdure.store import fleets, tracking
-from perdure.store.database import insert_new
+from perdure.store.bulk import insert_new
 from perdure.store.schema import notifications
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select, update
 
 from perdure.scenarios.model import Budget
-from perdure.store.database import insert_new
+from perdure.store.bulk import insert_new
 from perdure.store.schema import reservations, runs, steps
 from perdure.store.steps import Claim
 

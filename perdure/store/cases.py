@@ -12,7 +12,8 @@ from perdure.evidence.case import Case
 from perdure.evidence.encoding import to_json
 from perdure.identity import digest
 from perdure.scenarios.sources import Source
-from perdure.store.database import Store, insert_new
+from perdure.store.bulk import insert_new
+from perdure.store.database import Store
 from perdure.store.schema import attempts, cases, datasets
 
 _COLUMNS = ("dataset", "position", "id", "category", "hash", "content")

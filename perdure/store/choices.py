@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, exists, func, select
 
 from perdure.store import steps
-from perdure.store.database import insert_new
+from perdure.store.bulk import insert_new
 from perdure.store.runs import Run
 from perdure.store.schema import attempts, choices, runs
 from perdure.store.schema import steps as step_table

@@ -6,13 +6,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import msgspec
-from sqlalchemy import URL, Connection, Dialect, Engine, Table, create_engine, event, exc, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, select
 
 from perdure.credentials import conceal, redact
 from perdure.errors import InputError, UnavailableError
@@ -28,8 +26,6 @@ T = TypeVar("T")
 # A restart, a full disk, a revoked grant: whatever the database refuses, it may take later.
 TRANSIENT = (exc.DBAPIError, exc.TimeoutError)
 _THREADS = 8
-_ROWS_AT_ONCE = 128
-_JSON_AT_ONCE = 2**26  # PostgreSQL takes a JSON value of up to 256 MB
 _CLOCK = {
     "sqlite": "SELECT (julianday('now') - 2440587.5) * 86400.0",
     "postgresql": "SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)",
@@ -115,39 +111,6 @@ def describe(error: Exception) -> str:
 def now(db: Connection) -> float:
     """Leases and rates use the store's clock, so that workers' clocks need not agree."""
     return float(db.exec_driver_sql(_CLOCK[db.dialect.name]).scalar_one())
-
-
-def insert_new(db: Connection, table: Table, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]) -> None:
-    """Inserts the rows whose keys are new. JSON columns take text.
-
-    Many rows go in one statement: row by row, the driver would fight the event loop for the GIL each time.
-    PostgreSQL gets them as one JSON value, because its driver spends longer on each parameter than the server.
-    """
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        chunk = rows[start : start + _ROWS_AT_ONCE]
-        if db.dialect.name == "sqlite":
-            db.exec_driver_sql(
-                _insert(table, columns, db.dialect, len(chunk)), tuple(chain.from_iterable(chunk))
-            )
-        elif len(encoded := msgspec.json.encode(chunk)) < _JSON_AT_ONCE or len(chunk) == 1:
-            db.exec_driver_sql(_insert(table, columns, db.dialect, None), (encoded.decode(),))
-        else:
-            for row in chunk:
-                insert_new(db, table, columns, [row])
-
-
-@lru_cache(maxsize=1024)
-def _insert(table: Table, columns: tuple[str, ...], dialect: Dialect, count: int | None) -> str:
-    if count:
-        source = "VALUES " + ",".join([f"({','.join('?' * len(columns))})"] * count)
-    else:
-        casts = (
-            f"CAST(r->>{index} AS {table.c[name].type.compile(dialect)})"
-            for index, name in enumerate(columns)
-        )
-        source = f"SELECT {', '.join(casts)} FROM jsonb_array_elements(CAST(%s AS jsonb)) r"
-    names = ", ".join(f'"{name}"' for name in columns)
-    return f"INSERT INTO {table.name} ({names}) {source} ON CONFLICT DO NOTHING"
 
 
 def _parse(text: str | None, home: Path) -> URL:

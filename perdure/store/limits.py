@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, delete, func, select, update
 
-from perdure.store.database import insert_new, now
+from perdure.store.bulk import insert_new
+from perdure.store.database import now
 from perdure.store.schema import limits, slots
 from perdure.store.steps import LEASE
 

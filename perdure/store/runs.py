@@ -8,7 +8,8 @@ from perdure.errors import InputError, choices
 from perdure.evidence.encoding import to_json, to_text
 from perdure.scenarios.model import Budget
 from perdure.store import budgets
-from perdure.store.database import insert_new, now
+from perdure.store.bulk import insert_new
+from perdure.store.database import now
 from perdure.store.schema import runs, slots, steps
 from perdure.store.steps import GRACE, within
 

@@ -28,7 +28,8 @@ from perdure.scenarios.model import Only, Results, Step
 from perdure.store import attempts as stored
 from perdure.store import cases as frozen
 from perdure.store import runs, steps
-from perdure.store.database import Store, insert_new
+from perdure.store.bulk import insert_new
+from perdure.store.database import Store
 from perdure.store.schema import attempts, cases, datasets
 
 

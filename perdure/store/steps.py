@@ -9,7 +9,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, or_, select, update
 
 from perdure.evidence.verdicts import VERDICTS, WITHOUT_EVIDENCE
-from perdure.store.database import insert_new, now
+from perdure.store.bulk import insert_new
+from perdure.store.database import now
 from perdure.store.schema import attempts, runs, scores, steps, turns
 
 StepRow = Row[*tuple[Any, ...]]

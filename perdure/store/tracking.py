@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields
 
 from sqlalchemy import Connection, delete, select
 
-from perdure.store.database import insert_new
+from perdure.store.bulk import insert_new
 from perdure.store.schema import findings
 
 

@@ -12,7 +12,7 @@ from perdure.evidence.messages import Message, Reply
 from perdure.evidence.verdicts import Score, Verdict
 from perdure.scoring.scorer import Scorer
 from perdure.store import steps
-from perdure.store.database import insert_new
+from perdure.store.bulk import insert_all
 from perdure.store.schema import attempts, runs, scores, turns
 from perdure.store.schema import steps as step_table
 
@@ -62,9 +62,10 @@ def score_row(
 def commit(db: Connection, claim: steps.Claim, batch: Batch, totals: dict[str, Any]) -> None:
     """Safe to repeat when the fate of a commit is unknown: totals are absolute, and the first row wins."""
     steps.change(db, claim, **totals)
-    insert_new(db, turns, _TURN, batch.turns)
-    insert_new(db, attempts, _ATTEMPT, batch.attempts)
-    insert_new(db, scores, _SCORE, batch.scores)
+    insert_all(
+        db,
+        {(turns, _TURN): batch.turns, (attempts, _ATTEMPT): batch.attempts, (scores, _SCORE): batch.scores},
+    )
 
 
 def progress(
