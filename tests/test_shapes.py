@@ -256,6 +256,12 @@ def test_stopping_a_pipeline_reaches_its_phase(project, endpoint, verb):
     )
 
 
+async def test_a_phase_keeps_to_its_own_scenarios_budget(project, endpoint, scan):
+    project.scenario(CASES, name="thrifty", budget={"requests": 7})
+    project.write("scenarios/scan.yaml", {"steps": [{"name": "a", "scenario": "thrifty"}]})
+    assert (await scan()).counts["skipped"] == 23 and endpoint.accepted == 7
+
+
 async def test_a_pipeline_that_includes_itself_is_refused(project, scan):
     project.write("scenarios/scan.yaml", {"steps": [{"name": "a", "scenario": "scan"}]})
     with pytest.raises(InputError, match="include itself"):

@@ -74,7 +74,7 @@ def _remove_run(store: Store, run_id: str) -> None:
                 db.execute(delete(table).where(table.c.run_id == run_id))
         db.execute(
             delete(schema.reservations).where(
-                schema.reservations.c.scope.in_([f"root_id:{run_id}", f"top_id:{run_id}"])
+                schema.reservations.c.scope.in_([f"root_id:{run_id}", f"top_id:{run_id}", f"id:{run_id}"])
             )
         )
         # A custom step's cases have no row in `datasets`.

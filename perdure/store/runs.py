@@ -122,6 +122,8 @@ def scopes(db: Connection, run: Run) -> list[budgets.Scope]:
     found = [budgets.Scope("root_id", run.root_id, Budget.model_validate(root(db, run).budget))]
     if run.top_id != run.root_id:
         found.append(budgets.Scope("top_id", run.top_id, Budget.model_validate(get(db, run.top_id).budget)))
+    if run.id != run.root_id:  # a phase also keeps to its own scenario's
+        found.append(budgets.Scope("id", run.id, Budget.model_validate(run.budget)))
     return found
 
 
