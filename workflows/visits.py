@@ -63,8 +63,10 @@ class Visits:
         )
         try:
             await workflow.wait_condition(lambda: work.done() or self._must_stop())
-        finally:  # also on cancellation
+        except asyncio.CancelledError:
             await _stopped(work)
+            raise
+        await _stopped(work)
         try:
             return str(work.result())
         except (asyncio.CancelledError, ActivityError) as error:
@@ -109,8 +111,9 @@ async def run_child(
             with suppress(FailureError):  # it has just ended
                 await child.signal(signal)
             await workflow.wait([child])
-    finally:
+    except asyncio.CancelledError:  # not `finally`, which would also run when a dropped workflow is collected
         await _stopped(child)
+        raise
     summary: Summary = child.result()
     return summary
 
