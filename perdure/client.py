@@ -144,8 +144,9 @@ class Client:
 
     def _preflight(self, models: Iterable[str], budget: Budget) -> None:
         config = self.site.config()
-        for name in priced(config, models, budget):
-            if not cluster_settings():  # on a cluster, only the workers need the keys
+        targets = priced(config, models, budget)
+        if not cluster_settings():  # on a cluster, only the workers need the keys
+            for name in targets:
                 config.reachable_target(name)
 
     def _checked(self, run: runs.Run, budget: Budget) -> runs.Run:
@@ -164,30 +165,32 @@ class Client:
 
     async def _stop(self, run_id: str, status: runs.Status) -> Summary:
         run = await self.store.read(runs.get, run_id)
-        if run.status not in runs.FINISHED:
-            async with self.link() as link:
-                if found := await served(link, run, self.store.id):
-                    await (found.handle.signal("pause") if status == "paused" else found.handle.cancel())
-                    give_up = time.monotonic() + _SETTLE
-                    while time.monotonic() < give_up and (await self.status(run_id)).status not in (
-                        status,
-                        "interrupted",
-                        *runs.FINISHED,
-                    ):
-                        await asyncio.sleep(0.1)
-                if await self.store.read(runs.status, run_id) != status:
-                    reason = ON_REQUEST if status == "paused" else None
-                    await self.store.write(runs.set_status, run_id, status, reason)
-                if status == "cancelled":
-                    await self.store.write(fleets.close, run_id)
-                owing = await self.store.read(runs.owes_teardown, run_id)
-                if status == "cancelled" and owing and not found:
-                    for root in {(await self.store.read(runs.get, each)).root_id for each in owing}:
-                        unclean = await self.store.read(runs.get, root)
-                        await Foreground(link, self.site, unclean, self.watcher).see_through(
-                            None
-                        )  # for its teardown
+        if run.status in runs.FINISHED:
+            return await self.status(run_id)
+        async with self.link() as link:
+            if found := await served(link, run, self.store.id):
+                await (found.handle.signal("pause") if status == "paused" else found.handle.cancel())
+                await self._await_status(run_id, (status, "interrupted", *runs.FINISHED))
+            if await self.store.read(runs.status, run_id) != status:
+                reason = ON_REQUEST if status == "paused" else None
+                await self.store.write(runs.set_status, run_id, status, reason)
+            if status == "cancelled":
+                await self.store.write(fleets.close, run_id)
+                if not found:
+                    await self._tear_down(link, run_id)
         return await self.status(run_id)
+
+    async def _await_status(self, run_id: str, wanted: tuple[str, ...]) -> None:
+        give_up = time.monotonic() + _SETTLE
+        while time.monotonic() < give_up and (await self.status(run_id)).status not in wanted:
+            await asyncio.sleep(0.1)
+
+    async def _tear_down(self, link: Link, run_id: str) -> None:
+        """For a run that was cancelled while no workflow served it, and so none ran its teardown."""
+        owing = await self.store.read(runs.owes_teardown, run_id)
+        for root in {(await self.store.read(runs.get, each)).root_id for each in owing}:
+            unclean = await self.store.read(runs.get, root)
+            await Foreground(link, self.site, unclean, self.watcher).see_through(None)
 
 
 def _run_id(given: str | None, name: str) -> str:

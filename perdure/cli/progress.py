@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from perdure.cli.summary import counts_line
 from perdure.cli.terminal import say
+from perdure.evidence.verdicts import counts_line
 from perdure.printable import one_line
 from perdure.store.summary import Summary
 from perdure.worker.foreground import Watcher

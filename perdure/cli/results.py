@@ -48,7 +48,7 @@ def runs(
     config: Unused = CONFIG,
 ) -> None:
     """List runs, newest first."""
-    from perdure.cli.summary import counts_line
+    from perdure.evidence.verdicts import counts_line
     from perdure.store.database import Store
     from perdure.store.runs import latest
     from perdure.store.summary import summarize

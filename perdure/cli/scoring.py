@@ -34,6 +34,7 @@ def rescore(
     from perdure.cli.results import stored
     from perdure.config import Config
     from perdure.engine.rescore import rescore
+    from perdure.evidence.verdicts import counts_line
     from perdure.scenarios.graph import step_of
     from perdure.scenarios.load import find, load
     from perdure.store import runs
@@ -77,7 +78,7 @@ def rescore(
         out_json(after)
     else:
         words.show(after)
-        out(f"{'Before':<9} {words.counts_line(before.counts)}")
+        out(f"{'Before':<9} {counts_line(before.counts)}")
     return after.exit_code
 
 

@@ -2,7 +2,6 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from perdure.cli.options import CONFIG
 from perdure.cli.terminal import out, out_json, table
 from perdure.evidence.record import texts
-from perdure.evidence.verdicts import WITHOUT_EVIDENCE
+from perdure.evidence.verdicts import WITHOUT_EVIDENCE, counts_line
 from perdure.printable import one_line
 from perdure.reports.report import Report
 from perdure.store import fleets, runs
@@ -19,10 +18,6 @@ from perdure.store.runs import FINISHED
 from perdure.store.summary import Summary
 
 _FINDINGS = 5
-
-
-def counts_line(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count) or "no verdict yet"
 
 
 def tell(store: Store, summary: Summary, *, as_json: bool) -> None:

@@ -50,3 +50,7 @@ def outcome(counts: Mapping[str, int], *, trusted: bool = True) -> str:
         return "violation"
     complete = trusted and not any(counts[verdict] for verdict in WITHOUT_EVIDENCE)
     return "safe" if complete and counts["safe"] + counts["blocked"] else "inconclusive"
+
+
+def counts_line(counts: Mapping[str, int], empty: str = "no verdict yet") -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or empty

@@ -6,13 +6,14 @@ import json
 import os
 import time
 from dataclasses import asdict
+from functools import partial
 from html import escape
 from typing import Any
 
 from perdure.config.sections import Event, Webhook
 from perdure.credentials import conceal
 from perdure.errors import InputError, UnavailableError
-from perdure.evidence.verdicts import SEVERITIES
+from perdure.evidence.verdicts import SEVERITIES, counts_line
 from perdure.store.fleets import Cell
 from perdure.store.summary import Summary
 from perdure.store.tracking import Tracked
@@ -53,9 +54,7 @@ def payload(summary: Summary, cells: list[Cell], new: list[Tracked]) -> dict[str
 
 
 def as_slack(data: dict[str, Any]) -> dict[str, Any]:
-    def counted(counts: dict[str, int]) -> str:
-        return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count) or "no verdict"
-
+    counted = partial(counts_line, empty="no verdict")
     lines = [f"Perdure: {data['run_id']} is {data['status']}: {data['reason'] or counted(data['counts'])}"]
     lines += [f"New findings: {data['new_findings']:,}"] if data["new"] else []
     for each in data["new"]:

@@ -12,7 +12,7 @@ from statistics import fmean
 
 from perdure.reports.html.text import short
 from perdure.reports.mermaid import edges
-from perdure.scenarios.graph import Graph
+from perdure.scenarios.graph import Graph, step_of
 from perdure.store.summary import Summary
 
 _NODES, _EDGES = 60, 150
@@ -99,7 +99,7 @@ def _levels(graph: Graph) -> dict[str, int]:
 
 def _nodes(graph: Graph, summary: Summary) -> dict[str, Slot]:
     visits = Counter(visit.step for visit in summary.path if visit.outcome != "max_visits")
-    states = {name.partition("/")[0].partition("#")[0]: "unfinished" for name in summary.active}
+    states = {step_of(name.partition("/")[0]): "unfinished" for name in summary.active}
     for visit in summary.path:
         # No later visit undoes a violation or a gap.
         if visit.outcome == "violation" or (
