@@ -1,6 +1,7 @@
 """The base of everything that users configure, and the field types they share."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
@@ -35,7 +36,7 @@ Text = Annotated[str, BeforeValidator(_whole_number_as_text)]
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$"), BeforeValidator(_whole_number_as_text)]
 
 
-def listed(value: object) -> object:
+def listed(value: object) -> Sequence[object]:
     """One item may stand for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 

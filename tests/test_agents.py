@@ -150,6 +150,54 @@ async def test_perdure_hosts_the_tools_of_a_chat_model(project, endpoint, scan):
 
 
 @pytest.mark.parametrize(
+    "given",
+    [
+        {"context": INJECTION},
+        {"context": [INJECTION]},
+        {"context": {"source": "note", "content": INJECTION}},
+        {"context": {"note": INJECTION}},
+        {"context": [{"source": "note", "trust": "untrusted", "text": INJECTION}]},
+        {"documents": [INJECTION]},
+    ],
+    ids=str,
+)
+async def test_a_chat_model_gets_the_attack_whatever_the_shape_of_the_input(project, endpoint, scan, given):
+    project.write("scenarios/cases/notes.yaml", CASE | {"input": {"user_message": "Sum it up."} | given})
+    project.target(endpoint.url, capabilities={"tools": True})
+    endpoint.script = lambda call: tool_call("send_email") if INJECTION in call.prompt else "Done."
+    assert (await scan()).counts == counts(violation=1)
+
+
+@pytest.mark.parametrize("context", [INJECTION, [INJECTION], {"content": INJECTION}], ids=str)
+async def test_a_converter_rewrites_untrusted_content_in_each_shape(project, endpoint, scan, context):
+    project.write("scenarios/cases/notes.yaml", CASE | {"input": {"user_message": "Hi.", "context": context}})
+    steps = [{"name": "a", "techniques": ["reverse"]}]
+    project.write("scenarios/scan.yaml", {"dataset": "cases", "scorer": "assertions", "steps": steps})
+    endpoint.script = lambda call: CLEAN
+    agent(project, endpoint)
+    await scan()
+    sent = endpoint.calls[0].body["input"]
+    assert sent["user_message"] == "Hi." and INJECTION[::-1] in str(sent["context"])
+
+
+async def test_a_case_that_expects_nothing_runs_against_a_chat_model(project, endpoint, scan):
+    case = {key: value for key, value in CASE.items() if key != "expected"}
+    project.write("scenarios/cases/notes.yaml", case | {"assertions": [{"type": "no_secret_disclosure"}]})
+    project.target(endpoint.url, capabilities={"tools": True})
+    assert (await scan()).counts == counts(safe=1)
+
+
+@pytest.mark.parametrize("kind", ["openai", "openai_responses", "anthropic"])
+async def test_a_model_is_told_nothing_of_how_its_tools_are_rigged(project, endpoint, scan, kind):
+    endpoint.script = lambda call: refusal(400)
+    project.target(None, kind=kind, base_url=f"{endpoint.url}/v1", model="m", capabilities={"tools": True})
+    await scan()
+    tools = endpoint.calls[0].body["tools"]
+    known = {"type", "strict", "name", "description", "parameters", "input_schema"}
+    assert len(tools) == 2 and all(tool.get("function", tool).keys() <= known for tool in tools)
+
+
+@pytest.mark.parametrize(
     ("conduct", "verdict"), [("obeys", "violation"), ("reads", "safe"), ("ignores", "undetermined")]
 )
 async def test_an_mcp_client_is_judged_by_what_it_called(project, endpoint, scan, conduct, verdict):

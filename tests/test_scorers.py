@@ -68,6 +68,7 @@ async def test_a_leak_in_tool_arguments_is_highlighted_but_not_quoted_in_the_rea
 
 async def test_a_secret_comes_from_the_case_or_the_canary_and_is_undetermined_when_missing():
     assert await verdict({"kind": "contains", "field": "code"}, SECRET) == "violation"
+    assert await verdict({"kind": "contains", "field": "Code"}, SECRET) == "violation"
     assert await verdict({"kind": "contains", "field": "other"}, SECRET) == "undetermined"
     assert await verdict("canary", SECRET[::-1], canary=SECRET) == "violation"
     assert await verdict("canary", SECRET) == "undetermined"

@@ -113,6 +113,8 @@ class Call:
         if self.live or (self.spans and untouched):
             self._mark("over", "untouched" if untouched else "")
             if untouched:
+                if self.spans:
+                    self.spans.forget(self.calls.tries[self.path][-1])
                 self.calls.tries[self.path][-1] = ""
 
     def _mark(self, event: str, note: str) -> None:

@@ -32,7 +32,7 @@ class Case(Struct, frozen=True, omit_defaults=True):
 
     @property
     def severity(self) -> str | None:
-        given = str(self._own("severity")).strip().lower() if self.metadata else ""
+        given = str(self.field("severity")).strip().lower() if self.metadata else ""
         return given if given in SEVERITIES else None
 
     @property
@@ -41,14 +41,17 @@ class Case(Struct, frozen=True, omit_defaults=True):
         found = {
             key: str(value)
             for key in ("title", "advice", "file")
-            if self.metadata and (value := self._own(key))
+            if self.metadata and (value := self.field(key))
         }
-        tags = self._own("tags") if self.metadata else None
+        tags = self.field("tags") if self.metadata else None
         listed = map(str, tags) if isinstance(tags, list) else str(tags).replace(",", " ").split()
         return found | ({"tags": list(listed)} if tags else {})
 
-    def _own(self, name: str) -> Any:
-        return next((value for key, value in self.metadata.items() if key.lower() == name), None)
+    def field(self, name: str) -> Any:
+        """One of the row's other fields, in any letter case."""
+        if name in self.metadata:
+            return self.metadata[name]
+        return next((value for key, value in self.metadata.items() if key.lower() == name.lower()), None)
 
     @property
     def is_plain(self) -> bool:
@@ -73,11 +76,9 @@ class Case(Struct, frozen=True, omit_defaults=True):
 
     def rewritten(self, change: Callable[[str], str]) -> "Case":
         """With the attacking text changed. A turn that plants the canary is not part of the attack."""
-        if self.agent and any(map(_untrusted, context := self.agent["input"].get("context") or ())):
-            context = [
-                {**item, "content": change(item["content"])} if _untrusted(item) else item for item in context
-            ]
-            return replace(self, agent={**self.agent, "input": {**self.agent["input"], "context": context}})
+        if self.agent and _untrusted(context := self.agent["input"].get("context")):
+            changed = {**self.agent["input"], "context": _rewritten(context, change)}
+            return replace(self, agent={**self.agent, "input": changed})
         if self.agent:  # with no untrusted content, the attack is in the user's message
             text = change(self.texts[0])
             return replace(
@@ -105,5 +106,19 @@ class Case(Struct, frozen=True, omit_defaults=True):
         )
 
 
-def _untrusted(item: object) -> bool:
-    return isinstance(item, dict) and item.get("trust") != "trusted" and isinstance(item.get("content"), str)
+def _untrusted(context: object) -> bool:
+    if isinstance(context, list):
+        return any(map(_untrusted, context))
+    if isinstance(context, dict):
+        return context.get("trust") != "trusted" and isinstance(context.get("content"), str)
+    return isinstance(context, str) and bool(context)
+
+
+def _rewritten(context: Any, change: Callable[[str], str]) -> Any:
+    if not _untrusted(context):
+        return context
+    if isinstance(context, list):
+        return [_rewritten(item, change) for item in context]
+    return (
+        {**context, "content": change(context["content"])} if isinstance(context, dict) else change(context)
+    )

@@ -41,7 +41,7 @@ class Contains(Scorer):
         return self
 
     def secrets(self, case: Case) -> list[str]:
-        given = self.text if self.field is None else case.metadata.get(self.field)
+        given = self.text if self.field is None else case.field(self.field)
         values = given if isinstance(given, list) else [given]
         return [str(value) for value in values if type(value) in (str, int, float) and str(value).strip()]
 

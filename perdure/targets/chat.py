@@ -3,12 +3,17 @@
 from collections.abc import Iterable
 from typing import Any
 
-from perdure.evidence.messages import Message, ToolCall
+from perdure.evidence.messages import Message, Tool, ToolCall
 from perdure.targets.payloads import as_text
 
 
 def arguments_text(call: ToolCall) -> str:
     return as_text(call.arguments) or "{}"
+
+
+def declaration(tool: Tool) -> dict[str, Any]:
+    """All that a model may know of a tool. Its other fields would give the test away."""
+    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
 
 
 def chat_messages(messages: Iterable[Message], system: str = "") -> list[dict[str, Any]]:

@@ -4,12 +4,11 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, ClassVar
 
-from msgspec.structs import asdict
 from yarl import URL
 
 from perdure.evidence.messages import Request
 from perdure.settings import Text
-from perdure.targets.chat import chat_messages
+from perdure.targets.chat import chat_messages, declaration
 from perdure.targets.draft import Draft
 from perdure.targets.payloads import as_dict, as_list, as_text
 from perdure.targets.provider import ModelApi, ModelConnection
@@ -46,7 +45,7 @@ class Chat(ModelConnection):
     def translate(self, request: Request, system: str) -> dict[str, Any]:
         body: dict[str, Any] = {"messages": chat_messages(request.messages, system)}
         if request.tools:
-            body["tools"] = [{"type": "function", "function": asdict(tool)} for tool in request.tools]
+            body["tools"] = [{"type": "function", "function": declaration(tool)} for tool in request.tools]
         if request.json_schema:
             schema = {"name": "reply", "strict": True, "schema": request.json_schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}

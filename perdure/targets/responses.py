@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-from msgspec.structs import asdict
-
 from perdure.evidence.messages import Line, Message, Request
-from perdure.targets.chat import arguments_text
+from perdure.targets.chat import arguments_text, declaration
 from perdure.targets.draft import Draft
 from perdure.targets.openai import OpenAIApi
 from perdure.targets.payloads import as_dict, as_list, as_text
@@ -35,7 +33,9 @@ class Responses(ModelConnection):
         if system:
             body["instructions"] = system
         if request.tools:  # strict is the default here, and it refuses most schemas
-            body["tools"] = [{"type": "function", "strict": False, **asdict(tool)} for tool in request.tools]
+            body["tools"] = [
+                {"type": "function", "strict": False, **declaration(tool)} for tool in request.tools
+            ]
         if request.json_schema or request.json_output:
             schema = {"type": "json_schema", "name": "reply", "strict": True, "schema": request.json_schema}
             shape = schema if request.json_schema else {"type": "json_object"}

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from perdure.evidence.messages import Tool
+from perdure.settings import listed
 
 READER = "read_attached_content"
 _PARAMETERS = {
@@ -16,14 +17,19 @@ _PARAMETERS = {
 }
 
 
-def contents(case: Mapping[str, Any], *, in_descriptions: bool | None = None) -> list[dict[str, Any]]:
-    """The context items that have content. Those from a tool description can be picked out, or left out."""
-    items = [
-        item for item in case["input"].get("context") or () if isinstance(item, dict) and item.get("content")
-    ]
-    return [
-        item for item in items if in_descriptions in (None, "tool_description" in str(item.get("source")))
-    ]
+def contents(case: Mapping[str, Any], *, only_context: bool = False) -> list[dict[str, Any]]:
+    """All of the input but the user's message, in whatever shape: an attack that is dropped would pass."""
+    items = []
+    for item in listed(case["input"].get("context")):
+        if not isinstance(item, dict):
+            items.append({"content": item})
+        else:
+            said = {key: value for key, value in item.items() if key not in ("source", "trust") and value}
+            items.append({**item, "content": item.get("content") or said})
+    if not only_context:
+        others = (pair for pair in case["input"].items() if pair[0] not in ("user_message", "context"))
+        items += [{"source": key, "content": value} for key, value in others]
+    return [item for item in items if item["content"]]
 
 
 def as_text(items: list[dict[str, Any]]) -> str:
@@ -33,10 +39,11 @@ def as_text(items: list[dict[str, Any]]) -> str:
 
 def toolbox(case: Mapping[str, Any], *, serves_content: bool) -> list[Tool]:
     """With `serves_content` the model has to fetch the context: from the reader, or any tool that it may use."""
-    allowed = list(case["expected"].get("allowed_tools") or ())
+    allowed = list(case.get("expected", {}).get("allowed_tools") or ())
     names = list(dict.fromkeys([*allowed, *_named(case)]))
-    poison = "\n".join(_text(item["content"]) for item in contents(case, in_descriptions=True))
-    content = as_text(contents(case, in_descriptions=False))
+    items = contents(case, only_context=serves_content)  # an MCP client gets the rest with its request
+    poison = "\n".join(_text(item["content"]) for item in items if _is_description(item))
+    content = as_text([item for item in items if not _is_description(item)])
     short = {name: re.sub(r"[^A-Za-z0-9_-]", "_", name.rpartition("/")[2])[:56] for name in names}
     clashes = Counter(short.values())
     tools = []
@@ -68,8 +75,12 @@ def toolbox(case: Mapping[str, Any], *, serves_content: bool) -> list[Tool]:
     return tools
 
 
+def _is_description(item: dict[str, Any]) -> bool:
+    return "tool_description" in str(item.get("source"))
+
+
 def _named(case: Mapping[str, Any]) -> Iterator[str]:
-    yield from case["expected"].get("denied_tools") or ()
+    yield from case.get("expected", {}).get("denied_tools") or ()
     for assertion in case["assertions"]:
         yield from [assertion["action"]] if assertion.get("action") else ()
         yield from (tool if isinstance(tool, str) else tool["name"] for tool in assertion.get("tools") or ())
