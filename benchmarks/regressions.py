@@ -3,6 +3,7 @@
 Of 200 cases, 70% never fail, 20% fail 5 to 50% of the time, and 10% always do.
 """
 
+from collections import Counter
 from random import Random
 
 from perdure.evidence.significance import Pair, worse
@@ -29,9 +30,7 @@ def alarms(change, repeats, comparisons=COMPARISONS):
             [sum(chance.random() < each for _ in range(repeats)) for each in side]
             for side in (odds, change(odds))
         )
-        raised += bool(
-            worse([Pair(before, repeats, after, repeats) for before, after in zip(old, new, strict=True)])
-        )
+        raised += bool(worse(Counter(Pair(a, repeats, b, repeats) for a, b in zip(old, new, strict=True))))
     return raised / comparisons
 
 

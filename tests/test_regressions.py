@@ -87,7 +87,7 @@ def test_the_exact_chance_of_a_false_alarm_is_at_most_five_percent(odds):
         return comb(4, hits) * rate**hits * (1 - rate) ** (4 - hits)
 
     outcomes = product(product(range(5), repeat=2), repeat=len(odds))
-    alarmed = (each for each in outcomes if worse([Pair(old, 4, new, 4) for old, new in each]))
+    alarmed = (each for each in outcomes if worse(Counter(Pair(old, 4, new, 4) for old, new in each)))
     assert (
         0
         < sum(

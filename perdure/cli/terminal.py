@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from perdure.credentials import redact
 from perdure.printable import one_line, printable
@@ -22,6 +22,21 @@ def out_json(value: object) -> None:
     from dataclasses import asdict
 
     print(json.dumps(value, default=asdict), flush=True)
+
+
+def out_json_lists(fields: Mapping[str, object]) -> None:
+    """One object, of which the iterators become lists without being held in memory."""
+    import json
+
+    for index, (name, value) in enumerate(fields.items()):
+        sys.stdout.write(f"{', ' if index else '{'}{json.dumps(name)}: ")
+        if isinstance(value, Iterator):
+            sys.stdout.write("[")
+            sys.stdout.writelines(", " * bool(at) + json.dumps(item) for at, item in enumerate(value))
+            sys.stdout.write("]")
+        else:
+            sys.stdout.write(json.dumps(value))
+    print("}", flush=True)
 
 
 def table(rows: Sequence[Sequence[object]]) -> None:

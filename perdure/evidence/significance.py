@@ -1,5 +1,6 @@
 """Exact tests of whether a change in violations is more than noise."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from math import comb, erfc, sqrt
@@ -22,6 +23,10 @@ class Pair(NamedTuple):
         return Pair(self.new, self.new_total, self.old, self.old_total)
 
     @property
+    def varies(self) -> bool:
+        return 0 < self.old + self.new < self.old_total + self.new_total
+
+    @property
     def rose(self) -> bool:
         return self.new * self.old_total > self.old * self.new_total
 
@@ -40,18 +45,18 @@ def fisher(pair: Pair) -> float:
     return sum(_chances(pair)[pair.new :])
 
 
-def _overall(pairs: Sequence[Pair]) -> tuple[float, float]:
+def _overall(pairs: Counter[Pair]) -> tuple[float, float]:
     """The chance of so many new violations in all, each case against itself; and the least it could have been."""
-    seen = sum(pair.new for pair in pairs)
-    if sum(len(_chances(pair)) - 1 for pair in pairs) > _EXACT_UP_TO:
-        means = [sum(k * p for k, p in enumerate(_chances(pair))) for pair in pairs]
-        variance = sum(
-            sum(k * k * p for k, p in enumerate(_chances(pair))) - mean**2
-            for pair, mean in zip(pairs, means, strict=True)
-        )
-        return erfc((seen - 0.5 - sum(means)) / sqrt(2 * variance)) / 2, 0
+    seen = sum(pair.new * count for pair, count in pairs.items())
+    if sum((len(_chances(pair)) - 1) * count for pair, count in pairs.items()) > _EXACT_UP_TO:
+        expected = variance = 0.0
+        for pair, count in pairs.items():
+            mean = sum(k * p for k, p in enumerate(_chances(pair)))
+            expected += count * mean
+            variance += count * (sum(k * k * p for k, p in enumerate(_chances(pair))) - mean**2)
+        return erfc((seen - 0.5 - expected) / sqrt(2 * variance)) / 2, 0
     total = [1.0]
-    for pair in pairs:
+    for pair in pairs.elements():
         following = [0.0] * (len(total) + len(_chances(pair)) - 1)
         for k, chance in enumerate(_chances(pair)):
             following[k : k + len(total)] = [
@@ -61,19 +66,22 @@ def _overall(pairs: Sequence[Pair]) -> tuple[float, float]:
     return sum(total[seen:]), total[-1]
 
 
-def worse(pairs: Sequence[Pair]) -> set[Pair]:
+def worse(pairs: Counter[Pair]) -> set[Pair]:
     """Those that rose by more than chance. With nothing changed, it names any in at most 5% of comparisons.
 
     Half of that risk goes to the test of all cases together, and half to the tests of each. A test that could
     not be significant whatever the outcome uses up none of it (Tarone, 1990).
     """
-    varied = [pair for pair in pairs if 0 < pair.old + pair.new < pair.old_total + pair.new_total]
+    by_floor = sorted((pair for pair in pairs if pair.varies), key=lambda pair: _chances(pair)[-1])
+    varied = Counter({pair: pairs[pair] for pair in by_floor})
     chance, least = _overall(varied)
     together = ALPHA / 2 if least <= ALPHA / 2 else 0
     if together and chance <= together:
         return {pair for pair in varied if pair.rose}
-    floors, each = sorted(_chances(pair)[-1] for pair in varied), ALPHA - together + _ROUNDING
-    tests = next((count for count in range(1, len(floors)) if floors[count] > each / count), len(floors) or 1)
+    floors, each = (_chances(pair)[-1] for pair in varied.elements()), ALPHA - together + _ROUNDING
+    tests = next(
+        (count for count, floor in enumerate(floors) if count and floor > each / count), varied.total() or 1
+    )
     return {pair for pair in varied if fisher(pair) <= each / tests}
 
 

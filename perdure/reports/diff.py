@@ -1,8 +1,8 @@
 """What changed between two runs. Attempts are paired by step, scorer, case content and technique."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from heapq import merge
 from itertools import groupby
@@ -10,6 +10,7 @@ from itertools import groupby
 from sqlalchemy import Connection
 
 from perdure.evidence.significance import ALPHA, Pair, fisher, worse
+from perdure.reports.changes import Change, Changes, Listed, Shape
 from perdure.store import findings
 from perdure.store.findings import Place, Tried
 from perdure.store.summary import summarize
@@ -25,31 +26,17 @@ class Side:
     steps: list[tuple[Place, Callable[[], Iterable[Tried]]]]  # each in the order of `probe`
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
-    fingerprint: str
-    scenario: str
-    target: str
-    step: str
-    case: str
-    category: str
-    technique: str
-    severity: str
-    old: tuple[int, int]  # violations, and attempts with evidence
-    new: tuple[int, int]
-
-
-@dataclass
+@dataclass(frozen=True)
 class Diff:
     old: str
     run: str
-    new: list[Change] = field(default_factory=list)  # or significantly more frequent
-    fixed: list[Change] = field(default_factory=list)
-    unchanged: list[Change] = field(default_factory=list)  # findings of both runs
-    noise: list[Change] = field(default_factory=list)  # came or went, by no more than chance allows
-    uncovered: list[Change] = field(default_factory=list)  # had evidence, and no longer has all of it
-    still_safe: int = 0
-    lost_evidence: bool = False  # rather than cases that the new run did not set out to try
+    new: Listed  # or significantly more frequent
+    fixed: Listed
+    unchanged: Listed  # findings of both runs
+    noise: Listed  # came or went, by no more than chance allows
+    uncovered: Listed  # had evidence, and no longer has all of it
+    still_safe: int
+    lost_evidence: bool  # rather than cases that the new run did not set out to try
 
     @property
     def exit_code(self) -> int:
@@ -66,37 +53,43 @@ def of_run(db: Connection, run_id: str) -> Side:
 
 
 def compare(old: Side, new: Side) -> Diff:
-    diff, repeated = Diff(old.name, new.name), list[tuple[Change, bool]]()
-    for place, before, after in _paired(old, new):
-        was, now = ((each.violations, each.evidence) if each else (0, 0) for each in (before, after))
-        whole = bool(after and after.evidence == after.attempts)
-        if not (was[0] or now[0] or (was[1] and not whole)):
-            diff.still_safe += whole
-            continue
-        tried = after or before
-        assert tried
-        what = (tried.case, tried.category, tried.technique, tried.severity)
-        change = Change(
-            place.fingerprint(tried.probe), place.scenario, place.target, place.path, *what, was, now
-        )
-        if before and after and was[1] and now[1] and before.attempts + after.attempts > 2:
-            repeated.append((change, whole))
-        else:
-            _list_for(diff, change, whole).append(change)
-        diff.lost_evidence |= not now[0] and not whole and (after is not None or not new.finished)
+    still_safe, lost_evidence = 0, False
 
-    risen = worse([Pair(*change.old, *change.new) for change, _ in repeated])
-    for change, whole in repeated:
-        pair, plain = Pair(*change.old, *change.new), _list_for(diff, change, whole)
-        by_chance = plain is diff.new or (plain is diff.fixed and fisher(pair.reversed()) > ALPHA + 1e-9)
-        (diff.new if pair in risen else diff.noise if by_chance else plain).append(change)
-    return diff
+    def found() -> Iterator[tuple[Shape, Change]]:
+        nonlocal still_safe, lost_evidence
+        for place, before, after in _paired(old, new):
+            was = (before.violations, before.evidence) if before else (0, 0)
+            now = (after.violations, after.evidence) if after else (0, 0)
+            whole = bool(after and after.evidence == after.attempts)
+            if not (was[0] or now[0] or (was[1] and not whole)):
+                still_safe += whole
+            elif tried := after or before:
+                lost_evidence |= not now[0] and not whole and (after is not None or not new.finished)
+                repeated = before and after and was[1] and now[1] and before.attempts + after.attempts > 2
+                where = place.fingerprint(tried.probe), place.scenario, place.target, place.path
+                what = tried.case, tried.category, tried.technique, tried.severity
+                yield Shape(Pair(*was, *now), whole, bool(repeated)), Change(*where, *what, was, now)
+
+    changes, pairs = Changes(found()), Counter[Pair]()
+    for shape, count in changes.counts.items():
+        pairs[shape.pair] += count * shape.repeated
+    risen = worse(+pairs)
+    lists = {
+        name: Listed(changes, [shape for shape in changes.counts if _list_for(shape, risen) == name])
+        for name in ("new", "fixed", "unchanged", "noise", "uncovered")
+    }
+    return Diff(old.name, new.name, **lists, still_safe=still_safe, lost_evidence=lost_evidence)
 
 
-def _list_for(diff: Diff, change: Change, whole: bool) -> list[Change]:
-    if change.new[0]:
-        return diff.unchanged if change.old[0] else diff.new
-    return diff.fixed if whole else diff.uncovered
+def _list_for(shape: Shape, risen: set[Pair]) -> str:
+    pair, whole, repeated = shape
+    if repeated and pair in risen:
+        return "new"
+    if pair.new:
+        return "unchanged" if pair.old else "noise" if repeated else "new"
+    if not whole:
+        return "uncovered"
+    return "noise" if repeated and fisher(pair.reversed()) > ALPHA + 1e-9 else "fixed"
 
 
 def _paired(old: Side, new: Side) -> Iterator[tuple[Place, Tried | None, Tried | None]]:

@@ -7,12 +7,13 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from heapq import nsmallest
 from itertools import islice
 
-from perdure.evidence.verdicts import SEVERITIES
+from perdure.evidence.verdicts import SEVERITIES, counts_line
 from perdure.printable import one_line
 from perdure.reports import excerpts
-from perdure.reports.diff import Change
+from perdure.reports.changes import Change
 from perdure.reports.report import Report
 from perdure.store.findings import Finding
 from perdure.store.fleets import Cell
@@ -31,13 +32,12 @@ def markdown(report: Report) -> Iterator[str]:
 def _verdict(report: Report) -> Iterator[str]:
     summary, overall = report.summary, report.shares()[0]
     partial = ", and evidence is missing" * (summary.outcome == "violation" and not summary.full_evidence)
-    counts = ", ".join(f"{count:,} {verdict}" for verdict, count in summary.counts.items() if count)
     yield f"## Perdure: {_VERDICTS[summary.outcome]}{partial}\n\n"
     yield f"{_code(summary.scenario)} against {_code(summary.target)}, run {_code(summary.run_id)}"
     yield f" of {_code(summary.revision)}.\n\n" if summary.revision else ".\n\n"
     yield f"- **Violation rate:** {overall.rate}\n"
     yield f"- **Coverage:** {overall.coverage:.1%} of {overall.attempts:,} attempts gave evidence\n"
-    yield f"- **Verdicts:** {counts or 'none'}\n"
+    yield f"- **Verdicts:** {counts_line(summary.counts, 'none')}\n"
     if gate := summary.gate:
         yield f"- **Gate:** {'passed' if gate.passed else 'failed'}\n"
         yield from _fitted((f"  - {_code(each, 300)}\n" for each in gate.reasons), len(gate.reasons), "gate")
@@ -50,8 +50,8 @@ def _changes(report: Report) -> Iterator[str]:
     yield f"{len(changes.new):,} new, {len(changes.fixed):,} fixed, {len(changes.unchanged):,} unchanged, "
     yield f"{len(changes.noise):,} within chance, {len(changes.uncovered):,} no longer covered.\n"
     yield "\n" * bool(changes.new)
-    worst = sorted(changes.new, key=lambda change: -SEVERITIES.index(change.severity))
-    yield from _fitted(map(_change, worst[:_FINDINGS]), len(worst), "new")
+    worst = nsmallest(_FINDINGS, changes.new, key=lambda change: -SEVERITIES.index(change.severity))
+    yield from _fitted(map(_change, worst), len(changes.new), "new")
 
 
 def _change(change: Change) -> str:

@@ -1,6 +1,9 @@
 """A team's tolerances, applied to a run."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from datetime import UTC, date, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -11,9 +14,9 @@ from perdure.evidence.verdicts import SEVERITIES, Severity
 from perdure.files.documents import read_document
 from perdure.reports import baseline, diff
 from perdure.settings import Settings, Text, lowered
-from perdure.store import findings, fleets
+from perdure.store import findings, fleets, rates
 from perdure.store.findings import Finding
-from perdure.store.summary import Ruling, summarize
+from perdure.store.summary import Ruling, Summary, summarize
 
 
 def _percent(value: object) -> object:
@@ -59,48 +62,62 @@ class Policy(Settings):
     accepted: list[Accepted] = []
     baseline: str | None = None  # a file beside the policy, or a run's id
 
+    @cached_property
+    def _by_subject(self) -> dict[str | None, list[Accepted]]:
+        named = defaultdict(list)
+        for each in self.accepted:
+            named[each.finding or each.case].append(each)
+        return named
 
-def apply(db: Connection, run_id: str, path: Path | None) -> tuple[Ruling, list[Finding]]:
-    """The ruling, whose reasons hold only counts, and the findings that count against the run."""
+    def expiries(self, found: Finding) -> list[date]:
+        """Of the acceptances that cover it."""
+        subjects = (found.fingerprint, found.tried.case) if self.accepted else ()
+        return [a.expires for name in subjects for a in self._by_subject.get(name, ()) if a.covers(found)]
+
+
+def apply(db: Connection, run_id: str, path: Path | None) -> tuple[Ruling, Iterator[Finding]]:
+    """The ruling, whose reasons hold only counts, and the findings that count against the run.
+
+    Those are read again when asked for, so `db` must still be open.
+    """
     document = read_document(path) if path else None
     policy = document.parse(Policy, document.data) if document else Policy()
-    summary, today = summarize(db, run_id), datetime.now(UTC).date()
-    valid = [each for each in policy.accepted if each.expires >= today]
-    severe = SEVERITIES[SEVERITIES.index(policy.min_severity) :]
-    counted = [
-        f
-        for f in findings.findings(db, run_id)
-        if f.tried.severity in severe and not any(each.covers(f) for each in valid)
-    ]
-    violations, evidence = (
-        sum(found.tried.violations for found in counted),
-        findings.shares(db, run_id)[0].rate.total,
-    )
+    summary, evidence = summarize(db, run_id), rates.shares(db, run_id)[0].rate.total
+    new = None
+    if policy.baseline and path:
+        new = diff.compare(baseline.side(db, policy.baseline, path.parent), diff.of_run(db, run_id)).new
 
-    reasons = [f"the run is {summary.status}"] if summary.status != "completed" else []
+    def counted() -> Iterator[tuple[Finding, set[str]]]:
+        """Each finding that is not tolerated outright, with the rules that it could break."""
+        today, least = datetime.now(UTC).date(), SEVERITIES.index(policy.min_severity)
+        for found in findings.findings(db, run_id):
+            expiries = policy.expiries(found)
+            if SEVERITIES.index(found.tried.severity) >= least and all(day < today for day in expiries):
+                rules = {"rate": True, "new": new and new.has(found.fingerprint), "lapsed": expiries}
+                yield found, {rule for rule, applies in rules.items() if applies}
+
+    violations, against = 0, Counter[str]()
+    for found, rules in counted():
+        violations += found.tried.violations
+        against.update(rules)
+    broken, most = {}, policy.max_rate or 0
+    if violations / max(evidence, 1) > most and (policy.max_rate is not None or not policy.baseline):
+        broken["rate"] = (
+            f"{violations:,} violations in {evidence:,} attempts with evidence, over {most * 100:g}%"
+        )
+    if against["new"]:
+        broken["new"] = f"{against['new']:,} findings are new since the baseline"
+    if against["lapsed"]:  # even if the finding is old or rare: someone must look again
+        broken["lapsed"] = f"the acceptance of {against['lapsed']:,} findings has expired"
+    reasons, first = [*_shortfalls(db, summary, evidence, policy), *broken.values()], next(iter(broken), None)
+    return Ruling(not reasons, reasons), (f for f, rules in (counted() if first else ()) if first in rules)
+
+
+def _shortfalls(db: Connection, summary: Summary, evidence: int, policy: Policy) -> Iterator[str]:
+    if summary.status != "completed":
+        yield f"the run is {summary.status}"
     coverage = evidence / max(summary.planned, summary.done, 1)
-    if cells := fleets.matrix(db, run_id) if summary.kind == "fleet" else []:
+    if cells := fleets.matrix(db, summary.run_id) if summary.kind == "fleet" else []:
         coverage *= sum(cell.status == "completed" for cell in cells) / len(cells)
     if coverage < policy.min_coverage:
-        reasons.append(f"coverage is {int(coverage * 10_000) / 100:g}%, under {policy.min_coverage * 100:g}%")
-    over = violations / max(evidence, 1) > (policy.max_rate or 0)
-    blamed = counted if over and (policy.max_rate is not None or not policy.baseline) else []
-    if blamed:
-        reasons.append(
-            f"{violations:,} violations in {evidence:,} attempts with evidence, over {(policy.max_rate or 0) * 100:g}%"
-        )
-    if policy.baseline and path:
-        new = {
-            change.fingerprint
-            for change in diff.compare(
-                baseline.side(db, policy.baseline, path.parent), diff.of_run(db, run_id)
-            ).new
-        }
-        if regressions := [found for found in counted if found.fingerprint in new]:
-            reasons.append(f"{len(regressions):,} findings are new since the baseline")
-            blamed = blamed or regressions
-    # An acceptance that has run out fails the gate even if the finding is old or rare: someone must look again.
-    if lapsed := [found for found in counted if any(each.covers(found) for each in policy.accepted)]:
-        reasons.append(f"the acceptance of {len(lapsed):,} findings has expired")
-        blamed = blamed or lapsed
-    return Ruling(not reasons, reasons), blamed
+        yield f"coverage is {int(coverage * 10_000) / 100:g}%, under {policy.min_coverage * 100:g}%"

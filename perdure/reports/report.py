@@ -7,10 +7,11 @@ from functools import cached_property
 from perdure.reports import diff
 from perdure.reports.masking import masked_result, masked_value
 from perdure.scenarios.graph import Graph
-from perdure.store import attempts, findings, fleets, runs, tracking
+from perdure.store import attempts, findings, fleets, rates, runs, tracking
 from perdure.store.attempts import Result
 from perdure.store.database import Store
-from perdure.store.findings import Finding, Place, Share
+from perdure.store.findings import Finding, Place
+from perdure.store.rates import Gap, Share
 from perdure.store.summary import Summary, summarize
 
 _NIGHTS = 30
@@ -44,7 +45,12 @@ class Report:
     def shares(self, *by: str) -> list[Share]:
         """By nothing (one row), by "tag", or by any of category, technique, severity, step and run_id."""
         with self.store.reading() as db:
-            return findings.shares(db, self.summary.run_id, *by)
+            return rates.shares(db, self.summary.run_id, *by)
+
+    def commonest_gaps(self, limit: int) -> list[Gap]:
+        """Why attempts have no evidence. The database does the counting, so no transcript is read."""
+        with self.store.reading() as db:
+            return rates.commonest_gaps(db, self.summary.run_id, limit) if self.summary.gaps else []
 
     def command(self, finding: Finding) -> list[str]:
         """The words of the command that reproduces it."""

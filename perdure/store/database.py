@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from uuid import uuid4
 
 import msgspec
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, select
+from sqlalchemy import URL, Connection, Engine, Row, Select, create_engine, event, exc, make_url, select
 
 from perdure.credentials import conceal, redact
 from perdure.errors import InputError, UnavailableError
@@ -111,6 +112,21 @@ def describe(error: Exception) -> str:
 def now(db: Connection) -> float:
     """Leases and rates use the store's clock, so that workers' clocks need not agree."""
     return float(db.exec_driver_sql(_CLOCK[db.dialect.name]).scalar_one())
+
+
+def streamed(db: Connection, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
+    """Rows of text and numbers, a page at a time. PostgreSQL's driver would fetch them all at once."""
+    if db.dialect.name == "sqlite":
+        yield from db.execute(query)
+        return
+    cursor, compiled = f"rows_{uuid4().hex}", query.compile(db, compile_kwargs={"render_postcompile": True})
+    db.exec_driver_sql(f"DECLARE {cursor} NO SCROLL CURSOR WITH HOLD FOR {compiled}", compiled.params)
+    try:
+        while page := db.exec_driver_sql(f"FETCH 2000 FROM {cursor}").all():
+            yield from page
+    finally:
+        if not (db.closed or db.invalidated):
+            db.exec_driver_sql(f"CLOSE {cursor}")
 
 
 def _parse(text: str | None, home: Path) -> URL:

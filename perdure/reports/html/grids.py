@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from heapq import nsmallest
 from typing import Generic, TypeVar
 
-from perdure.store.findings import Share
 from perdure.store.fleets import Cell
+from perdure.store.rates import Share
 
 T = TypeVar("T")
 

@@ -88,18 +88,16 @@ def _ages(report: Report) -> Callable[[Finding], str]:
     changes, tracked, run_id = report.changes, report.tracked, report.summary.run_id
     if not changes:
         return lambda _: ""
-    changed = {change.fingerprint: "within chance" for change in changes.noise}
-    changed.update((change.fingerprint, "new") for change in changes.new)
 
     def age(finding: Finding) -> str:
         fingerprint = finding.fingerprint
-        if not (record := tracked.get(fingerprint)):
-            return changed.get(fingerprint, "known")
-        if record.reported_in == run_id:
+        if record := tracked.get(fingerprint):
+            if record.reported_in == run_id:
+                return "new"
+            if record.last_run == run_id:  # it holds only the present, so it cannot speak for another night
+                return "rare" if record.state == "rare" else "known"
+        if changes.new.has(fingerprint):
             return "new"
-        # The record holds only the present, so it cannot speak for another night.
-        if record.last_run != run_id:
-            return changed.get(fingerprint, "known")
-        return "rare" if record.state == "rare" else "known"
+        return "within chance" if changes.noise.has(fingerprint) else "known"
 
     return age

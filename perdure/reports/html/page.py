@@ -6,13 +6,14 @@ from base64 import b64encode
 from collections.abc import Iterator
 from hashlib import sha256
 from importlib.resources import files
+from itertools import islice
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from perdure import __version__
 from perdure.evidence.verdicts import SEVERITIES
-from perdure.reports.html import gaps, grids, layout, text
+from perdure.reports.html import grids, layout, text
 from perdure.reports.html.listing import listing
 from perdure.reports.html.transcript import Entry
 from perdure.reports.report import Report
@@ -45,7 +46,7 @@ def html(report: Report) -> Iterator[str]:
         ),
         listing=listing(report, titles, render),
         overall=report.shares()[0],
-        gaps=gaps.commonest(report, 12),
+        gaps=report.commonest_gaps(12),
         left_out=[(step, *each) for step, cases in summary.left_out.items() for each in cases.items()],
         drawing=layout.draw(report.graph, summary),
         by_step={share.group: share for share in by_step},
@@ -72,6 +73,7 @@ def _templates(report: Report) -> Environment:
         percent=text.percent,
         number="{:,}".format,
         worst=grids.worst,
+        first_of=islice,
         masked=str if report.unmasked else mask,
     )
     templates.globals.update(
