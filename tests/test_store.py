@@ -10,10 +10,12 @@ from alembic.migration import MigrationContext
 from perdure.errors import InputError
 from perdure.home import make_home
 from perdure.identity import digest
+from perdure.scenarios.model import Budget
 from perdure.store import runs, steps, turns
 from perdure.store.migrations import HEAD, VERSION_TABLE
 from perdure.store.schema import metadata
 from tests.harness.project import counts, rows
+from tests.harness.services import wait_until
 
 
 def test_the_migrations_make_the_schema_that_the_code_uses(project, either_store):
@@ -82,3 +84,30 @@ def test_a_store_of_each_released_format_opens_whole_and_its_paused_run_goes_on(
     project.target(endpoint.url, None, {"hooks": {"nothing": {"command": ["true"]}}})
     assert project.perdure("resume", "paused", "--json").json["counts"] == counts(violation=1, safe=7)
     assert len(endpoint.calls) == 4
+
+
+async def test_postgresql_reads_each_row_a_few_times_though_it_has_no_statistics_of_the_run(
+    project, endpoint, postgres, scan
+):
+    project.env["PERDURE_DATABASE_URL"] = postgres.new_database()
+    project.target(endpoint.url, max_concurrency=64)
+    for table in ("attempts", "scores", "turns", "cases"):
+        project.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
+    project.scenario(rows(999, prefix="earlier"))
+    await scan(id="earlier")
+    project.sql("ANALYZE")
+    steps = [
+        {"name": "a", "outcomes": {"high": {"threshold": 0.5}, "other": {}}},
+        {"name": "b", "only": {"cases_flagged_by": "a"}},
+        {"name": "c", "dataset": {"results_of": "a"}},
+    ]
+    project.scenario(rows(2000), steps=steps)
+    await scan(budget=Budget(requests=1000))
+    assert (await scan.client.retry("r1", budget=Budget(requests=9000))).counts["violation"] == 600
+    assert len(await scan.attempts()) == 2400
+    assert project.perdure("rescore", "r1", "--scorer", "refusal").returncode == 3
+    scan.client.close()  # a connection reports its reads when it ends
+    others = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid()"
+    wait_until(lambda: not project.sql(others))
+    read = project.sql("SELECT relname, seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables")
+    assert {table: count for table, count in read if count > 60 * 3400} == {}

@@ -4,31 +4,22 @@ from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from perdure.identity import digest
 from perdure.scenarios.model import Scenario
-from perdure.store import cases
-from perdure.store.schema import attempts
+from perdure.store import attempts, cases
 from perdure.targets.target import Target
 
 VERSION = 1  # goes up when the same settings come to mean another test
-_PAGE = 20_000
 _WORDS = {"description", "severity", "advice", "tags"}
 
 
 def of_step(db: Connection, run_id: str, step: str) -> str:
     """Nests the identities of its attempts, each of which nests its case, technique, scorer and target."""
-    here, after = (attempts.c.run_id == run_id, attempts.c.step == step), -1
-    query = (
-        select(attempts.c.number, attempts.c.identity).where(*here).order_by(attempts.c.number).limit(_PAGE)
-    )
     content = blake2b(digest_size=12)
-    while page := db.execute(query.where(attempts.c.number > after)).all():
-        content.update("".join([identity for _, identity in page]).encode())
-        if len(page) < _PAGE:
-            break
-        after = page[-1][0]
+    for page in attempts.identities(db, run_id, step):
+        content.update("".join(page).encode())
     return f"v{VERSION}-{content.hexdigest()}"
 
 

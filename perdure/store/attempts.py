@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Select, Text, cast, select
+from sqlalchemy import Connection, Text, cast, select
 
 from perdure.errors import InputError
 from perdure.evidence.encoding import to_text
@@ -12,9 +12,9 @@ from perdure.evidence.record import Evidence
 from perdure.evidence.verdicts import Verdict
 from perdure.store import steps
 from perdure.store.database import Store
-from perdure.store.schema import attempts, runs, scores
+from perdure.store.lookups import current_pass, of_score, page_of
+from perdure.store.schema import attempts, scores
 
-_PAGE_BYTES = 4 * 2**20
 _decode = msgspec.json.Decoder(Evidence).decode
 
 
@@ -48,12 +48,6 @@ class Result(msgspec.Struct, frozen=True):
 
 
 _COLUMNS: list[Any] = [*list(attempts.columns)[:14], cast(attempts.c.evidence, Text)]
-_COLUMNS += [scores.c.value, scores.c.label, scores.c.highlights]
-_SCORED = (
-    (scores.c.run_id == attempts.c.run_id)
-    & (scores.c.step == attempts.c.step)
-    & (scores.c.attempt == attempts.c.number)
-)
 
 
 def results(store: Store, run_id: str, verdicts: Sequence[str] = ()) -> Iterator[Result]:
@@ -67,27 +61,25 @@ def results(store: Store, run_id: str, verdicts: Sequence[str] = ()) -> Iterator
                 yield from page
 
 
-def scored(query: Select[*tuple[Any, ...]], run_id: str, step: str) -> Select[*tuple[Any, ...]]:
-    """Over a step's attempts, each with its current score."""
-    current = select(runs.c.scoring_pass).where(runs.c.id == run_id).scalar_subquery()
-    joined = query.outerjoin_from(attempts, scores, _SCORED & (scores.c["pass"] == current))
-    return joined.where(attempts.c.run_id == run_id, attempts.c.step == step)
-
-
 def pages(store: Store, run_id: str, step: str, *conditions: Any) -> Iterator[list[Result]]:
-    query = scored(select(*_COLUMNS), run_id, step).where(*conditions).order_by(attempts.c.number)
-    after, limit = -1, 16
+    scored = (of_score(scores.c[name], current_pass(run_id)) for name in ("value", "label", "highlights"))
+    query = select(*_COLUMNS, *scored).where(
+        attempts.c.run_id == run_id, attempts.c.step == step, *conditions
+    )
+    for page in store.pages(query, attempts.c.number, len(_COLUMNS) - 1):
+        yield [Result(*row) for row in page]
+
+
+def identities(db: Connection, run_id: str, step: str) -> Iterator[list[str]]:
+    """Pages of them, in the order of the attempts."""
+    here, after, size = (attempts.c.run_id == run_id, attempts.c.step == step), -1, 20_000
+    query = select(attempts.c.number, attempts.c.identity).where(*here)
     while True:
-        with store.reading() as db:
-            page = [
-                Result(*row) for row in db.execute(query.where(attempts.c.number > after).limit(limit)).all()
-            ]
-        if page:
-            yield page
-        if len(page) < limit:
+        page = db.execute(page_of(query, attempts.c.number, after, size)).all()
+        yield [identity for _, identity in page]
+        if len(page) < size:
             return
-        after, weight = page[-1].number, sum(len(result.stored_evidence) for result in page)
-        limit = max(1, min(2000, 4 * limit, limit * _PAGE_BYTES // weight))
+        after = page[-1][0]
 
 
 def one(store: Store, run_id: str, step: str, number: int) -> Result:

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Text, cast, delete, func, select, update
+from sqlalchemy import Connection, Row, Text, cast, delete, func, select, update
 
 from perdure.errors import InputError
 from perdure.evidence.case import Case
@@ -14,6 +14,7 @@ from perdure.identity import digest
 from perdure.scenarios.sources import Source
 from perdure.store.bulk import insert_new
 from perdure.store.database import Store
+from perdure.store.lookups import one_of, page_of
 from perdure.store.schema import attempts, cases, datasets
 
 _COLUMNS = ("dataset", "position", "id", "category", "hash", "content")
@@ -70,13 +71,15 @@ def identity(db: Connection, dataset: str) -> str:
 
 def page(db: Connection, dataset: str, after: int, limit: int, *also: Any) -> list[tuple[int, str, Case]]:
     """The position, hash and content of the next cases."""
-    rows = db.execute(
-        select(cases.c.position, cases.c.hash, cast(cases.c.content, Text))
-        .where(cases.c.dataset == dataset, cases.c.position > after, *also)
-        .order_by(cases.c.position)
-        .limit(limit)
-    )
+    query = select(cases.c.position, cases.c.hash, cast(cases.c.content, Text))
+    rows = db.execute(page_of(query.where(cases.c.dataset == dataset, *also), cases.c.position, after, limit))
     return [(position, content_hash, _decode(content)) for position, content_hash, content in rows.all()]
+
+
+def rows(store: Store, dataset: str) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+    """Pages of the dataset as it is stored, less its own name."""
+    columns = (*(cases.c[name] for name in _COLUMNS[1:-1]), cast(cases.c.content, Text))
+    return store.pages(select(*columns).where(cases.c.dataset == dataset), cases.c.position, -1)
 
 
 def size(db: Connection, dataset: str) -> int | None:
@@ -101,5 +104,5 @@ def at(db: Connection, dataset: str, positions: set[int]) -> dict[int, Case]:
     query = select(cases.c.position, cast(cases.c.content, Text)).where(cases.c.dataset == dataset)
     return {
         position: _decode(content)
-        for position, content in db.execute(query.where(cases.c.position.in_(positions)))
+        for position, content in db.execute(query.where(one_of(cases.c.position, positions)))
     }

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, exists, func, select
 
 from perdure.store import steps
 from perdure.store.bulk import insert_new
+from perdure.store.lookups import one_of
 from perdure.store.runs import Run
 from perdure.store.schema import attempts, choices, runs
 from perdure.store.schema import steps as step_table
@@ -42,7 +43,7 @@ def prior(db: Connection, run: Run, *, history: bool) -> list[list[Any]]:
 def made(db: Connection, claim: steps.Claim, positions: Sequence[int]) -> dict[tuple[int, int], str]:
     """The technique for each position and try."""
     query = select(choices.c.position, choices.c["try"], choices.c.technique).where(
-        choices.c.run_id == claim.run_id, choices.c.step == claim.step, choices.c.position.in_(positions)
+        choices.c.run_id == claim.run_id, choices.c.step == claim.step, one_of(choices.c.position, positions)
     )
     return {(position, number): technique for position, number, technique in db.execute(query)}
 

@@ -11,7 +11,18 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from uuid import uuid4
 
 import msgspec
-from sqlalchemy import URL, Connection, Engine, Row, Select, create_engine, event, exc, make_url, select
+from sqlalchemy import (
+    URL,
+    Column,
+    Connection,
+    Engine,
+    Row,
+    create_engine,
+    event,
+    exc,
+    make_url,
+    select,
+)
 
 from perdure.credentials import conceal, redact
 from perdure.errors import InputError, UnavailableError
@@ -19,6 +30,7 @@ from perdure.evidence.encoding import to_json
 from perdure.home import home_path, make_home
 from perdure.locks import lock
 from perdure.store import schema
+from perdure.store.lookups import Query, page_of
 from perdure.store.migrations import is_current, migrate
 
 P = ParamSpec("P")
@@ -27,6 +39,7 @@ T = TypeVar("T")
 # A restart, a full disk, a revoked grant: whatever the database refuses, it may take later.
 TRANSIENT = (exc.DBAPIError, exc.TimeoutError)
 _THREADS = 8
+_PAGE_BYTES = 4 * 2**20
 _CLOCK = {
     "sqlite": "SELECT (julianday('now') - 2440587.5) * 86400.0",
     "postgresql": "SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)",
@@ -74,6 +87,19 @@ class Store:
             yield db
             db.commit()
 
+    def pages(self, query: Query, key: Column[Any], bulk: int) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+        """In the order of `key`, from 0. A page holds a few MB, by the text at index `bulk` of its rows."""
+        after, limit = -1, 16
+        while True:
+            with self.reading() as db:
+                page = db.execute(page_of(query, key, after, limit)).all()
+            if page:
+                yield page
+            if len(page) < limit:
+                return
+            after, weight = page[-1]._mapping[key], sum(len(row[bulk]) for row in page)
+            limit = max(1, min(2000, 4 * limit, limit * _PAGE_BYTES // weight))
+
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -114,7 +140,7 @@ def now(db: Connection) -> float:
     return float(db.exec_driver_sql(_CLOCK[db.dialect.name]).scalar_one())
 
 
-def streamed(db: Connection, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
+def streamed(db: Connection, query: Query) -> Iterator[Row[*tuple[Any, ...]]]:
     """Rows of text and numbers, a page at a time. PostgreSQL's driver would fetch them all at once."""
     if db.dialect.name == "sqlite":
         yield from db.execute(query)
@@ -182,4 +208,5 @@ def _postgres_engine(url: URL) -> Engine:
         "keepalives_interval": 5,
         "tcp_user_timeout": 20_000,
     }
-    return _engine(url, patience, ["SET idle_in_transaction_session_timeout = '8s'"])
+    # Compiling a query costs more than it saves on any of these.
+    return _engine(url, patience, ["SET idle_in_transaction_session_timeout = '8s'", "SET jit = off"])

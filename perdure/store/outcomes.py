@@ -8,7 +8,7 @@ from perdure.evidence.verdicts import WITHOUT_EVIDENCE, outcome
 from perdure.scenarios.conditions import Condition, first_match
 from perdure.scenarios.model import Step
 from perdure.store import steps
-from perdure.store.attempts import scored
+from perdure.store.lookups import current_pass, of_score
 from perdure.store.schema import attempts, scores
 
 
@@ -24,9 +24,9 @@ def decide(
         if verdict := condition.selected_verdict:
             selects &= attempts.c.verdict == verdict
         if condition.threshold is not None:
-            selects &= scores.c.value >= condition.threshold
+            selects &= of_score(scores.c.value, current_pass(run_id)) >= condition.threshold
         if condition.label is not None:
-            selects &= scores.c.label == condition.label
+            selects &= of_score(scores.c.label, current_pass(run_id)) == condition.label
         query = select(
             func.count().filter(selects), func.count().filter(attempts.c.verdict.not_in(WITHOUT_EVIDENCE))
         )
@@ -34,7 +34,9 @@ def decide(
             query = query.where(
                 attempts.c.category.in_([category] if isinstance(category, str) else category)
             )
-        selected, with_evidence = db.execute(scored(query, run_id, key)).one()
+        selected, with_evidence = db.execute(
+            query.where(attempts.c.run_id == run_id, attempts.c.step == key)
+        ).one()
         return selected, with_evidence
 
     complete = (

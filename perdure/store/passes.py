@@ -6,6 +6,7 @@ from perdure.evidence.verdicts import VERDICTS
 from perdure.scenarios.graph import step_of
 from perdure.scenarios.model import Scenario
 from perdure.store import outcomes, runs, steps
+from perdure.store.lookups import of_score
 from perdure.store.schema import attempts, scores
 from perdure.store.schema import steps as step_table
 
@@ -17,16 +18,11 @@ def discard_unfinished(db: Connection, run: runs.Run) -> None:
 def adopt(db: Connection, run: runs.Run, scenario: Scenario, fingerprints: dict[str, dict[str, str]]) -> None:
     """Makes the next pass the current one. If the run would now have taken another route, it is unfinished."""
     number = run.scoring_pass + 1
-    same = (
-        scores.c.run_id == attempts.c.run_id,
-        scores.c.step == attempts.c.step,
-        scores.c.attempt == attempts.c.number,
-    )
     differs = (scores.c.verdict != attempts.c.verdict) | (scores.c.reason != attempts.c.reason)
     db.execute(
         update(attempts)
-        .where(*same, attempts.c.run_id == run.id, scores.c["pass"] == number, differs)
-        .values(verdict=scores.c.verdict, reason=scores.c.reason)
+        .where(attempts.c.run_id == run.id, of_score(differs, number))
+        .values(verdict=of_score(scores.c.verdict, number), reason=of_score(scores.c.reason, number))
     )
     runs.change(
         db,

@@ -3,25 +3,15 @@
 They are copied into a dataset of the step's own. Rows are only ever added, so positions never change.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Container, Iterator
+from contextlib import ExitStack, closing
 
 from msgspec.structs import replace
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    and_,
-    delete,
-    false,
-    func,
-    insert,
-    literal,
-    or_,
-    select,
-    true,
-)
+from sqlalchemy import Connection, delete, func, select
 
 from perdure.evidence.case import Case
+from perdure.files.spill import SpilledSet
 from perdure.identity import digest
 from perdure.scenarios.graph import step_of
 from perdure.scenarios.model import Only, Results, Step
@@ -29,7 +19,7 @@ from perdure.store import attempts as stored
 from perdure.store import cases as frozen
 from perdure.store import runs, steps
 from perdure.store.bulk import insert_new
-from perdure.store.database import Store
+from perdure.store.database import Store, streamed
 from perdure.store.schema import attempts, cases, datasets
 
 
@@ -48,19 +38,21 @@ def select_cases(store: Store, run: runs.Run, key: str, step: Step) -> tuple[str
     if not step.only:
         return whole, {}
     narrowed = own_dataset(run.id, key, "only")
+    with ExitStack() as stack:
+        with store.reading() as db:
+            tests = [test for only in step.only for test in _tests(db, run, key, only, stack)]
+        for page in frozen.rows(store, whole):
+            if kept := [row for row in page if all(getattr(row, column) in among for column, among in tests)]:
+                with store.writing() as db:
+                    frozen.add(db, [(narrowed, *row) for row in kept])
     with store.writing() as db:
-        wanted = and_(*(_admits(db, run, key, only) for only in step.only))
-        present = select(cases.c.position).where(cases.c.dataset == narrowed).correlate(None)
-        rows = select(literal(narrowed), *list(cases.columns)[1:]).where(cases.c.dataset == whole, wanted)
-        db.execute(
-            insert(cases).from_select(list(cases.columns), rows.where(cases.c.position.not_in(present)))
-        )
         register(db, narrowed)
-        return narrowed, categories(db, whole, cases.c.position.not_in(present))
+    with store.reading() as db:
+        return narrowed, dict(Counter(categories(db, whole)) - Counter(categories(db, narrowed)))
 
 
-def categories(db: Connection, dataset: str, *also: Any) -> dict[str, int]:
-    counted = select(cases.c.category, func.count()).where(cases.c.dataset == dataset, *also)
+def categories(db: Connection, dataset: str) -> dict[str, int]:
+    counted = select(cases.c.category, func.count()).where(cases.c.dataset == dataset)
     return dict(db.execute(counted.group_by(cases.c.category).order_by(cases.c.category)).all())
 
 
@@ -82,37 +74,41 @@ def _visit(db: Connection, run: runs.Run, key: str, name: str, up: int) -> list[
     return steps.in_path_order(db, latest[0].child_run) if latest and latest[0].child_run else latest
 
 
-def _admits(db: Connection, run: runs.Run, key: str, only: Only) -> ColumnElement[bool]:
-    tests = [cases.c.category.in_(only.categories)] if only.categories is not None else []
+def _tests(
+    db: Connection, run: runs.Run, key: str, only: Only, stack: ExitStack
+) -> Iterator[tuple[str, Container[str]]]:
+    """Each column of `cases` that is narrowed, with the values that it may have."""
+    if only.categories is not None:
+        yield "category", set(only.categories)
     for name, column, flagged in (
-        (only.categories_flagged_by, cases.c.category, attempts.c.category),
-        (only.cases_flagged_by, cases.c.id, attempts.c.case_id),
+        (only.categories_flagged_by, "category", attempts.c.category),
+        (only.cases_flagged_by, "id", attempts.c.case_id),
     ):
         if name and (only.up or key != name):  # a step that names itself begins with every case
-            places = [
-                (attempts.c.run_id == row.run_id) & (attempts.c.step == row.name)
+            query = select(flagged).where(attempts.c.verdict == "violation")
+            values = (
+                value
                 for row in _visit(db, run, key, name, only.up)
-            ]
-            tests.append(
-                column.in_(select(flagged).where(or_(false(), *places), attempts.c.verdict == "violation"))
+                for (value,) in streamed(
+                    db, query.where(attempts.c.run_id == row.run_id, attempts.c.step == row.name)
+                )
             )
-    return and_(true(), *tests)
+            stack.callback((among := SpilledSet(values)).close)
+            yield column, among
 
 
 def _from_results(store: Store, run: runs.Run, key: str, results: Results) -> str:
     dataset = own_dataset(run.id, key, "results")
     with store.reading() as db:
         rows = _visit(db, run, key, results.results_of, results.up)
-        seen = set(db.scalars(select(cases.c.hash).where(cases.c.dataset == dataset)))
-    for row in rows:
-        for page in stored.pages(store, row.run_id, row.name, attempts.c.verdict.in_(results.verdicts)):
-            with store.writing() as db:
-                new = []
-                for case in _cases_of(db, row.dataset, page, as_sent=results.as_sent):
-                    if (content := digest(case.asks)) not in seen:
-                        new.append(frozen.row(dataset, len(seen), case))
-                        seen.add(content)
-                frozen.add(db, new)
+    with closing(SpilledSet(row.hash for page in frozen.rows(store, dataset) for row in page)) as seen:
+        for row in rows:
+            for page in stored.pages(store, row.run_id, row.name, attempts.c.verdict.in_(results.verdicts)):
+                with store.writing() as db:
+                    found = _cases_of(db, row.dataset, page, as_sent=results.as_sent)
+                    frozen.add(
+                        db, [frozen.row(dataset, seen.size - 1, c) for c in found if seen.add(digest(c.asks))]
+                    )
     with store.writing() as db:
         register(db, dataset)
     return dataset

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete
 from perdure.evidence.verdicts import VERDICTS, WITHOUT_EVIDENCE
 from perdure.store.bulk import insert_new
 from perdure.store.database import now
+from perdure.store.lookups import verdict_of
 from perdure.store.schema import attempts, runs, scores, steps, turns
 
 StepRow = Row[*tuple[Any, ...]]
@@ -148,25 +149,18 @@ def claim(
 
 def _forget(db: Connection, run_id: str, step: str, verdicts: Sequence[str]) -> None:
     """Removes those attempts and the controls. Good turns before an error or a spent budget are kept."""
-    here = (attempts.c.run_id == run_id, attempts.c.step == step)
-    gaps = select(attempts.c.number).where(*here, attempts.c.verdict.in_(verdicts))
-    doubtful = gaps.where(attempts.c.verdict.not_in(("error", "skipped")))
-    db.execute(
-        delete(turns).where(
-            turns.c.run_id == run_id,
-            turns.c.step == step,
-            turns.c.role != "live",  # so that what is in doubt is never sent again
-            or_(
-                turns.c.attempt.between(-100, -1),
-                turns.c.attempt.in_(doubtful),
-                turns.c.attempt.in_(gaps) & (turns.c.ending != "complete"),
-            ),
-        )
+    doubtful = [verdict for verdict in verdicts if verdict not in ("error", "skipped")]
+    unsound = or_(
+        turns.c.attempt.between(-100, -1),
+        verdict_of(turns).in_(doubtful),
+        (turns.c.ending != "complete") & verdict_of(turns).in_(verdicts),
     )
-    db.execute(
-        delete(scores).where(scores.c.run_id == run_id, scores.c.step == step, scores.c.attempt.in_(gaps))
-    )
-    db.execute(delete(attempts).where(*here, attempts.c.verdict.in_(verdicts)))
+    for table, wanted in (
+        (turns, unsound & (turns.c.role != "live")),  # so that what is in doubt is never sent again
+        (scores, verdict_of(scores).in_(verdicts)),
+        (attempts, attempts.c.verdict.in_(verdicts)),
+    ):
+        db.execute(delete(table).where(table.c.run_id == run_id, table.c.step == step, wanted))
 
 
 def release(db: Connection, /, claim: Claim, *, back_in: float = 0, **values: Any) -> None:

@@ -13,6 +13,7 @@ from perdure.evidence.verdicts import Score, Verdict
 from perdure.scoring.scorer import Scorer
 from perdure.store import steps
 from perdure.store.bulk import insert_all
+from perdure.store.lookups import one_of, verdict_of
 from perdure.store.schema import attempts, runs, scores, turns
 from perdure.store.schema import steps as step_table
 
@@ -75,17 +76,17 @@ def progress(
     finished = select(attempts.c.number).where(
         attempts.c.run_id == run_id, attempts.c.step == step, attempts.c.number.between(first, last)
     )
-    return set(db.scalars(finished)), between(db, run_id, step, first, last, turns.c.attempt.not_in(finished))
+    return set(db.scalars(finished)), between(db, run_id, step, first, last, verdict_of(turns).is_(None))
 
 
 def among(
     db: Connection, run_id: str, step: str, numbers: list[int]
 ) -> tuple[dict[int, Verdict], dict[int, Turns]]:
     """Of these attempts: the verdicts of those that have one, and the journal of the others."""
-    here = attempts.c.run_id == run_id, attempts.c.step == step, attempts.c.number.in_(numbers)
+    here = attempts.c.run_id == run_id, attempts.c.step == step, one_of(attempts.c.number, numbers)
     done = dict(db.execute(select(attempts.c.number, attempts.c.verdict).where(*here)).all())
     rest = [number for number in numbers if number not in done]
-    return done, _journals(db, run_id, step, turns.c.attempt.in_(rest)) if rest else {}
+    return done, _journals(db, run_id, step, one_of(turns.c.attempt, rest)) if rest else {}
 
 
 def between(db: Connection, run_id: str, step: str, first: int, last: int, *also: Any) -> dict[int, Turns]:
