@@ -12,9 +12,9 @@ from pathlib import Path
 
 import httpx
 
-from tests.harness import endpoint
 from tests.harness.project import Project
 
+ROOT = Path(__file__).parent.parent
 USUAL = {"latency": 0, "status": 200, "rate_limit": 0, "slow_every": 0}
 
 
@@ -22,7 +22,12 @@ class Observer:
     """Figures come from the endpoint's side of the socket, never from the scanner's own counters."""
 
     def __init__(self, program):
-        self._process = subprocess.Popen([sys.executable, program], stdout=subprocess.PIPE, text=True)
+        self._process = subprocess.Popen(
+            [sys.executable, program],
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"PYTHONPATH": str(ROOT)},
+        )
         self.url = self._process.stdout.readline().strip()
         self._client = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
 
@@ -65,11 +70,11 @@ def scratch(**env):
         yield project
 
 
-def main(description, measurements, *options):
+def main(description, measurements, *options, endpoint=ROOT / "tests/harness/endpoint.py"):
     """Runs the named measurements, or all. Each yields the rows of a table."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("only", nargs="*", help=f"any of {', '.join(measurements)}")
-    parser.add_argument("--endpoint", type=Path, default=endpoint.__file__, help="another program like it")
+    parser.add_argument("--endpoint", type=Path, default=endpoint, help="another program like it")
     for flag, settings in options:
         parser.add_argument(flag, **settings)
     arguments = parser.parse_args()

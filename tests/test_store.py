@@ -12,15 +12,21 @@ from perdure.home import make_home
 from perdure.identity import digest
 from perdure.scenarios.model import Budget
 from perdure.store import runs, steps, turns
-from perdure.store.migrations import HEAD, VERSION_TABLE
+from perdure.store.migrations import HEAD, VERSION_TABLE, upgrade
 from perdure.store.schema import metadata
 from tests.harness.project import counts, rows
 from tests.harness.services import wait_until
 
 
 def test_the_migrations_make_the_schema_that_the_code_uses(project, either_store):
-    with project.store() as store, store.reading() as db:
-        context = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE})
+    with project.store() as store, store.writing() as db:
+        upgrade(db)  # a new store is marked as needing none
+        metadata.drop_all(db)
+        db.exec_driver_sql(f"DROP TABLE {VERSION_TABLE}")
+        upgrade(db)
+        context = MigrationContext.configure(
+            db, opts={"version_table": VERSION_TABLE, "compare_server_default": True}
+        )
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == HEAD
 
