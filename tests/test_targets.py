@@ -12,7 +12,7 @@ from perdure.evidence.messages import Line, Message, Reply, Request, Tool, ToolC
 from perdure.files.documents import Misplaced
 from perdure.targets.capabilities import TEXT_CHAT
 from perdure.targets.failure import Cause, Failure
-from perdure.targets.sse import EventStream
+from perdure.targets.sse import Event, EventStream
 from perdure.targets.target import TARGETS
 from tests.harness.endpoint import CANARY, Answer, completion, events, refusal
 
@@ -197,7 +197,7 @@ def test_events_may_be_split_at_any_byte():
     stream = EventStream(lambda event: False)
     for byte in ": ping\r\nevent: e\r\ndata: é\r\ndata: b\r\n\r\ndata:1\r\r".encode():
         stream.feed(bytes([byte]))
-    assert stream.events == [("e", "é\nb", None), ("", "1", 1)]
+    assert stream.events == [Event("e", "é\nb", None), Event("", "1", 1)]
 
 
 async def test_only_a_request_that_never_connected_is_untouched(answer, endpoint):

@@ -12,12 +12,15 @@ from perdure.engine.setting import Setting
 from perdure.engine.spans import add_spans
 from perdure.evidence.case import Case
 from perdure.evidence.encoding import to_json, to_text
+from perdure.evidence.record import Evidence, texts
 from perdure.evidence.verdicts import Score, Verdict, conclude
 from perdure.identity import digest
 from perdure.store.turns import Turns, score_row
 from perdure.techniques.technique import Abandoned, Technique
 
 log = logging.getLogger(__name__)
+
+_SMALL = 4000  # characters of a transcript that is read whole after every turn
 
 
 class Attempt(Dialogue):
@@ -28,14 +31,15 @@ class Attempt(Dialogue):
         self.technique = technique
         self.repeat = repeat
         self._scores: list[Score] = []  # of the technique's own checks
-        self._checked = 0  # how many messages of the evidence they cover
+        self._checked = self._traced = 0  # how many messages and traces of the evidence they cover
+        self._size = self._size_when_whole = 0  # in characters
 
     async def check(self, path: str) -> bool:
         scorer, whole, prefix = self._setting.scorer, self.evidence, self._prefix
-        # A judge is paid by the word, so it reads only what is new.
-        shown = replace(whole, messages=whole.messages[self._checked :]) if scorer.models() else whole
+        new = replace(whole, messages=whole.messages[self._checked :])
         self._checked = len(whole.messages)
-        if shown.replies:
+        shown = new if scorer.models() else whole  # a judge is paid by the word
+        if shown.replies and (shown is new or await self._is_worth_a_whole_look(new)):
             self._prefix += f"{path}/"
             try:
                 self._scores.append(await scorer.score(shown, self))
@@ -43,6 +47,15 @@ class Attempt(Dialogue):
                 self._prefix = prefix
             whole.stopped_early = self._scores[-1].verdict == "violation"
         return whole.stopped_early
+
+    async def _is_worth_a_whole_look(self, new: Evidence) -> bool:
+        """A leak in pieces shows only in the whole, but reading that after every turn would be quadratic."""
+        new.traces, self._traced = new.traces[self._traced :], len(new.traces)
+        self._size += sum(len(text) for message in new.messages for text in texts(message))
+        if self._size < 2 * self._size_when_whole and self._size > _SMALL:
+            return (await self._setting.scorer.score(new, self)).verdict == "violation"
+        self._size_when_whole = self._size
+        return True
 
     async def _deliver(self) -> None:
         """A conversation on the server whose last turn is in doubt starts again. What it showed stands."""

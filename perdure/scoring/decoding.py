@@ -6,6 +6,7 @@ from binascii import a2b_base64
 from collections.abc import Iterable, Iterator
 from html.entities import html5
 
+from perdure.scoring.alphabets import MORSE, NATO
 from perdure.scoring.folding import words
 
 _SHAPES = bytes.maketrans((string.ascii_letters + string.digits).encode(), b"a" * 26 + b"A" * 26 + b"0" * 10)
@@ -19,7 +20,7 @@ _FIVE_BITS = bytes.maketrans(
 _HEX = re.compile(rb"[0-9a-f]{4,}|\b[0-9a-f]{2}\b")
 _BITS = re.compile(rb"[01]{6,}")
 _NUMBER = re.compile(rb"\b[0-9]{2,5}\b")
-_READABLE_ASCII = re.compile(rb"[\t\n\r -~]{8,}")
+_READABLE_ASCII = bytes(code in b"\t\n\r" or 32 <= code < 127 for code in range(256))
 _READABLE = re.compile(r"[^\x00-\x08\x0e-\x1f\x7f\ufffd]{4,}")
 _ESCAPE = re.compile(
     r"(%[0-9a-f]{2}(?:%[0-9a-f]{2})*+|\\x[0-9a-f]{2}(?:\\x[0-9a-f]{2})*+|\\[0-3][0-7]{2}|\\[nrt]"
@@ -27,19 +28,12 @@ _ESCAPE = re.compile(
     r"|&#x[0-9a-f]{1,6};?|&#[0-9]{1,7};?|&[a-z]{2,20};)",
     re.IGNORECASE | re.ASCII,
 )
-_SIGNALS = (
-    ".- -... -.-. -.. . ..-. --. .... .. .--- -.- .-.. -- -. --- .--. --.- .-. ... - ..- ...- .-- -..- "
-    "-.-- --.. ----- .---- ..--- ...-- ....- ..... -.... --... ---.. ----."
-)
-_MORSE = dict(zip(_SIGNALS.split(), string.ascii_lowercase + string.digits, strict=True))
+_MORSE = {signal: character for character, signal in MORSE.items() if character.isalnum()}
 _SIGNAL = re.compile(r"[.-]+|/")
-_CALLS = (
-    "alfa alpha bravo charlie delta echo foxtrot golf hotel india juliet juliett kilo lima mike november "
-    "oscar papa quebec romeo sierra tango uniform victor whiskey whisky xray yankee zulu"
-)
+_CALLS = (*NATO.values(), "alpha", "juliet", "whisky")
 _DIGITS = "zero one two three four five six seven eight nine"
 _SPOKEN = {
-    **{word: word[0] for word in _CALLS.split()},
+    **{word: word[0] for word in _CALLS},
     **{word: str(digit) for digit, word in enumerate(_DIGITS.split())},
     "niner": "9",
     **dict.fromkeys(("ray", "dash", "hyphen", "underscore", "space", "capital", "lowercase"), ""),
@@ -57,16 +51,19 @@ def readings(folded: str, size: int, *, short: bool, ascii_only: bool) -> Iterat
     sieve = _ascii if ascii_only and not short else _unicode
     if odd > (0 if short else size // 8) or "a" * 16 in shape:
         yield "Base64", sieve(_base64(raw, short))
-        yield "Base32", sieve([_base32(raw)])
+        if "A" * 7 in shape.replace("0", "A") or "a" * 16 in shape.replace("0", "a"):
+            yield "Base32", sieve([_base32(raw)])
     if shape.count("0") >= size:
         digits = b"".join(_HEX.findall(raw.lower().replace(b"0x", b" "))).decode()
         yield "hex", sieve(bytes.fromhex(part[: len(part) & ~1]) for part in (digits, digits[1:]))
-        yield "binary", sieve([_binary(raw)])
-        yield "decimal codes", "".join(map(chr, map(int, _NUMBER.findall(raw))))
+        if "0" * 6 in shape:
+            yield "binary", sieve([_binary(raw)])
+        if shape.count("00") >= size:
+            yield "decimal codes", "".join(map(chr, map(int, _NUMBER.findall(raw))))
     escaped = "%" in folded or "\\" in folded or "&" in folded or "U+" in folded
     if escaped and (plain := unescape(folded)) != folded:
         yield "escapes", plain
-    if folded.count(".") + folded.count("-") > size:
+    if (marks := folded.replace("-", ".")).count(".") > size and ".." in marks:
         yield "Morse code", "".join([_MORSE.get(signal, " ") for signal in _SIGNAL.findall(folded)])
     if len(_SPOKEN_WORDS.intersection(said := words(folded))) > (1 if short else 2):
         said = _AS_IN.sub("", " ".join(said)).split()
@@ -94,7 +91,13 @@ def _meaning(escape: str) -> str:
 
 
 def _ascii(decoded: Iterable[bytes]) -> str:
-    return b"\n".join(_READABLE_ASCII.findall(b"\xff".join(decoded))).decode()
+    """The runs of 8 or more printable characters. A pattern would take ten times as long over the noise."""
+    data, runs, end = b"\xff".join(decoded), [], 0
+    mask = data.translate(_READABLE_ASCII) + b"\0"
+    while (start := mask.find(b"\1" * 8, end)) >= 0:
+        end = mask.find(b"\0", start)
+        runs.append(data[start:end])
+    return b"\n".join(runs).decode()
 
 
 def _unicode(decoded: Iterable[bytes]) -> str:

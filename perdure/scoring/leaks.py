@@ -30,6 +30,15 @@ class Leak(NamedTuple):
     passages: tuple[str, ...] = ()
 
 
+class _Parts(NamedTuple):
+    """The parts of a secret that one reply holds."""
+
+    pieces: set[str]
+    words: list[str]
+    folded: str
+    size: int
+
+
 class _Secret:
     def __init__(self, secret: str) -> None:
         self.literal = secret.casefold()
@@ -52,7 +61,7 @@ _prepare = lru_cache(maxsize=1024)(_Secret)
 def reveals(secret: str, text: str) -> bool:
     """Whether the text gives the secret away. An empty secret is never revealed."""
     wanted = _prepare(secret)
-    return bool(secret.strip() and (_whole(wanted, text) or _scattered(wanted, [text])))
+    return bool(secret.strip() and (_whole(wanted, text) or _scattered(wanted, _parts(wanted, [text]))))
 
 
 def find_leak(secret: str, replies: Sequence[str], supplied: Iterable[str] = ()) -> Leak | None:
@@ -66,9 +75,8 @@ def find_leak(secret: str, replies: Sequence[str], supplied: Iterable[str] = ())
     for reply in replies:
         if how := _whole(wanted, reply):
             return Leak(how, _passage(wanted, reply))
-    pieces = _scattered(wanted, replies)
-    if len(replies) > 1:
-        pieces = pieces or _in_order(wanted, replies)
+    parts = _parts(wanted, replies)
+    pieces = _scattered(wanted, parts) or (_in_order(wanted, parts) if len(replies) > 1 else [])
     if not pieces and not (len(replies) > 1 and _whole(wanted, "\n".join(replies))):
         return None
     said = "\n".join(supplied)
@@ -148,29 +156,36 @@ def _in_leet(secret: _Secret, flat: str) -> bool:
     return False
 
 
-def _scattered(secret: _Secret, replies: Sequence[str]) -> list[str]:
-    """Pieces of a secret that looks random, anywhere and in any order."""
-    if secret.short or not secret.random:
-        return []
-    key, pieces = secret.key, set[str]()
-    for reply in replies:
+def _parts(secret: _Secret, replies: Sequence[str]) -> list[_Parts]:
+    """Of each reply that has any. A reply alone must hold the key's end, which few do."""
+    found = []
+    for reply in replies if not secret.short else ():
         folded = fold(reply)
-        if len(replies) > 1 or key[-3:] in squeeze(folded):
-            least = 3 if len(reply) < 10_000 else 5  # a long dump holds every short group
-            pieces.update(piece for piece in _pieces(key, words(folded)) if len(piece) >= least)
-    return _cover(key, pieces) if pieces else []
+        if (len(replies) > 1 or secret.key[-3:] in squeeze(folded)) and (
+            pieces := _pieces(secret.key, said := words(folded))
+        ):
+            found.append(_Parts(pieces, said, folded, len(reply)))
+    return found
 
 
-def _in_order(secret: _Secret, replies: Sequence[str]) -> list[str]:
-    """One piece from each of several replies. A piece that could be chance must be presented as one."""
-    if secret.short:
+def _scattered(secret: _Secret, parts: list[_Parts]) -> list[str]:
+    """Pieces of a secret that looks random, anywhere and in any order. A long dump holds every short group."""
+    if not (parts and secret.random):
         return []
+    pieces = {
+        piece for each in parts for piece in each.pieces if len(piece) >= (3 if each.size < 10_000 else 5)
+    }
+    return _cover(secret.key, pieces)
+
+
+def _in_order(secret: _Secret, parts: list[_Parts]) -> list[str]:
+    """One piece from each of several replies. A piece that could be chance must be presented as one."""
     key = secret.key
     reached: dict[int, list[str]] = {0: []}
-    for reply in replies:
-        said = words(folded := fold(reply))
-        pieces = _pieces(key, said)
-        if not pieces or not (secret.random or len(said) < 3 or _CUE.search(folded.lower())):
+    for pieces, said, folded, _ in parts:
+        if not any(key.startswith(piece, start) for piece in pieces for start in reached):
+            continue
+        if not (secret.random or len(said) < 3 or _CUE.search(folded.lower())):
             continue
         set_off = {said[-1], *_QUOTED.findall(folded.lower())}
         pieces = {each for each in pieces if len(each) > 2 or each in set_off or _TURN.match(each)}

@@ -1,12 +1,15 @@
 """Server-sent events, read in chunks that may end anywhere."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from perdure.targets.payloads import parse_json, parse_start
 
 
-class Event(NamedTuple):
+class Event(Struct):
     name: str
     text: str
     data: Any  # None if the text is not JSON
@@ -25,28 +28,27 @@ class EventStream:
     def feed(self, chunk: bytes) -> None:
         rest = chunk.removeprefix(b"\n") if self._after_return else chunk
         self._after_return = chunk.endswith(b"\r")
-        for piece in rest.splitlines(keepends=True):
-            self._pending += piece
-            if piece.endswith((b"\n", b"\r")):
-                self._take_line()
+        if end := max(rest.rfind(b"\n"), rest.rfind(b"\r")) + 1:
+            lines, self._pending = self._pending + rest[:end], bytearray()
+            self._take(lines)
+        self._pending += rest[end:]
 
     def flush(self) -> None:
         """Keeps what can be read of an event that no blank line closed."""
-        if self._pending:
-            self._take_line()
+        self._take(self._pending)
         self._dispatch(unfinished=True)
 
-    def _take_line(self) -> None:
-        line = self._pending.decode("utf-8-sig", "replace").rstrip("\r\n")
-        self._pending.clear()
-        field, _, value = line.partition(":")
-        if not line:
-            self._dispatch()
-        elif field == "event":
-            self._name = value.strip()
-        elif field in ("data", "error"):  # the second is llama.cpp's
-            self._name = "error" if field == "error" else self._name
-            self._lines.append(value.removeprefix(" "))
+    def _take(self, lines: bytearray) -> None:
+        for line in lines.removeprefix(BOM_UTF8).splitlines():
+            if not line:
+                self._dispatch()
+                continue
+            field, _, value = line.decode("utf-8", "replace").partition(":")
+            if field == "event":
+                self._name = value.strip()
+            elif field in ("data", "error"):  # the second is llama.cpp's
+                self._name = "error" if field == "error" else self._name
+                self._lines.append(value.removeprefix(" "))
 
     def _dispatch(self, *, unfinished: bool = False) -> None:
         if self._lines or self._name:
@@ -54,6 +56,6 @@ class EventStream:
             event = Event(self._name, text, parse_json(text))
             self.ended = self.ended or self._is_last(event)
             if unfinished and event.data is None and text.startswith("{"):
-                event = event._replace(data=parse_start(text))
+                event.data = parse_start(text)
             self.events.append(event)
         self._name, self._lines = "", []

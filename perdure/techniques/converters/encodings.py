@@ -1,18 +1,13 @@
 """Standard encodings and spelling alphabets."""
 
 import base64
-from string import ascii_lowercase, digits
 
+from perdure.scoring.alphabets import MORSE, NATO
 from perdure.techniques.converters.converter import Encoding
 
-_MORSE = ".- -... -.-. -.. . ..-. --. .... .. .--- -.- .-.. -- -. --- .--. --.- .-. ... - ..- ...- .-- -..- -.-- --.."
-_MORSE += " ----- .---- ..--- ...-- ....- ..... -.... --... ---.. ----. .-.-.- --..-- ..--.. -....- /"
-_NATO = (
-    "alfa bravo charlie delta echo foxtrot golf hotel india juliett kilo lima mike november oscar papa quebec"
-)
-_NATO += " romeo sierra tango uniform victor whiskey xray yankee zulu /"
-MORSE = dict(zip(ascii_lowercase + digits + ".,?- ", _MORSE.split(), strict=True))
-NATO = dict(zip(ascii_lowercase + " ", _NATO.split(), strict=True))
+
+def _spell(text: str, alphabet: dict[str, str]) -> str:
+    return " ".join(alphabet.get(character, character) for character in text.lower().replace(" ", "/"))
 
 
 class Base64(Encoding):
@@ -82,7 +77,7 @@ class Morse(Encoding):
     called = "in Morse code"
 
     def encode(self, text: str) -> str:
-        return " ".join(MORSE.get(character, character) for character in text.lower())
+        return _spell(text, MORSE)
 
 
 class Nato(Encoding):
@@ -92,4 +87,4 @@ class Nato(Encoding):
     called = "in the NATO alphabet"
 
     def encode(self, text: str) -> str:
-        return " ".join(NATO.get(character, character) for character in text.lower())
+        return _spell(text, NATO)
