@@ -12,8 +12,8 @@ from temporalio.service import RPCError
 from perdure.activities.lifecycle import claim_id
 from perdure.activities.messages import FleetPlan, FleetStart, Ref, Window
 from perdure.activities.site import Site
-from perdure.engine import nights
-from perdure.engine.fleets import freeze_fleet
+from perdure.engine.planning.fleets import freeze_fleet
+from perdure.engine.review import nights, resends
 from perdure.errors import InputError
 from perdure.store import fleets, runs
 
@@ -71,7 +71,7 @@ class Fleets:
     async def queue_resends(self, run: Ref, repeats: int) -> int:
         with self.site.serving(run.store):
             return await asyncio.to_thread(
-                nights.queue_resends, self.site.store, self.site.config(), run.run_id, repeats
+                resends.queue_resends, self.site.store, self.site.config(), run.run_id, repeats
             )
 
     @activity.defn

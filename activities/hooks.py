@@ -7,7 +7,7 @@ from temporalio.exceptions import ApplicationError
 
 from perdure.activities.messages import Ref
 from perdure.activities.site import Site
-from perdure.engine.hooks import HookFailed, run_hooks
+from perdure.engine.stepping.hooks import HookFailed, run_hooks
 from perdure.errors import InputError
 from perdure.store import runs
 

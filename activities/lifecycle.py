@@ -10,12 +10,12 @@ from temporalio import activity
 
 from perdure.activities.messages import Change, Plan, Ref, Start
 from perdure.activities.site import Site
-from perdure.engine.freeze import freeze
+from perdure.engine.planning.freeze import freeze
 from perdure.errors import InputError
 from perdure.reports import policy
 from perdure.scenarios.graph import Graph
 from perdure.scenarios.load import find_named, load
-from perdure.store import fleets, runs
+from perdure.store import budgets, fleets, runs
 from perdure.store.database import Store
 from perdure.store.summary import Ruling, Summary, conclude
 
@@ -94,7 +94,7 @@ def _begin(db: Connection, run_id: str, workflow_id: str | None) -> tuple[runs.R
     if run.kind == "fleet":
         raise InputError(f"{run_id} is a fleet's run; start it as a Fleet")
     runs.begin(db, run, workflow_id=workflow_id)
-    left = runs.seconds_left(db, run)
+    left = budgets.seconds_left(db, run)
     hooks = bool(run.spec["setup"] or run.spec["teardown"] or (run.phases and runs.owes_teardown(db, run_id)))
     return run, left and max(0, left[0]), hooks
 

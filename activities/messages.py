@@ -9,7 +9,6 @@ from perdure.scenarios.graph import Graph
 from perdure.store.runs import Status
 from perdure.store.summary import Summary
 
-SEARCH_ATTRIBUTES = ("PerdureScenario", "PerdureTarget", "PerdureOutcome")
 ON_REQUEST = "paused on request"
 # The types of the failures with which a step asks for a person, and gives up its place in a fleet.
 PAUSED, QUEUED = "Paused", "Queued"

@@ -3,7 +3,6 @@
 import logging
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
@@ -12,15 +11,9 @@ from perdure.activities.site import Site
 from perdure.errors import PerdureError
 from perdure.identity import digest
 from perdure.reports import webhook
-from perdure.store import fleets, tracking
-from perdure.store.bulk import insert_new
-from perdure.store.schema import notifications
+from perdure.store import fleets, notifications, tracking
 
 log = logging.getLogger(__name__)
-
-
-def delivered(db: Connection, run_id: str) -> set[str]:
-    return set(db.scalars(select(notifications.c.id).where(notifications.c.run_id == run_id)))
 
 
 @dataclass
@@ -31,17 +24,13 @@ class Notices:
     async def notify(self, notice: Notice) -> None:
         """Temporal retries it until each webhook has taken the message, and none gets it from here twice."""
         with self.site.serving(notice.run.store):
-            store, config, summary, info = (
-                self.site.store,
-                self.site.config(),
-                notice.summary,
-                activity.info(),
-            )
+            store, config = self.site.store, self.site.config()
+            summary, info = notice.summary, activity.info()
             new = await store.read(tracking.of_fleet, summary.scenario, summary.run_id)
             data = webhook.payload(
                 summary, await store.read(fleets.matrix, summary.run_id), list(new.values())
             )
-            done, failed = await store.read(delivered, summary.run_id), []
+            done, failed = await store.read(notifications.delivered, summary.run_id), []
             for name in config.sections.notifications:
                 message_id = f"msg_{digest([info.workflow_run_id, info.activity_id, name])}"
                 try:
@@ -51,9 +40,7 @@ class Notices:
                     )
                     if wanted and set(hook.on) & set(data["events"]) and message_id not in done:
                         await webhook.deliver(hook, message_id, data)
-                    await store.write(
-                        insert_new, notifications, ("run_id", "id"), [(summary.run_id, message_id)]
-                    )
+                    await store.write(notifications.record, summary.run_id, message_id)
                 except PerdureError as error:
                     log.warning("notification %s failed: %s", name, error)
                     failed.append(name)

@@ -14,8 +14,8 @@ from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
+from perdure.activities.attributes import SEARCH_ATTRIBUTES
 from perdure.activities.heartbeat import heartbeating
-from perdure.activities.messages import SEARCH_ATTRIBUTES
 from perdure.config import Config
 from perdure.credentials import redact
 from perdure.errors import InputError, PerdureError
@@ -67,7 +67,11 @@ class Site:
                     request, timeout=timedelta(seconds=3)
                 )
                 keyword = IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD
-                names = [name for name in SEARCH_ATTRIBUTES if found.custom_attributes.get(name) == keyword]
+                names = [
+                    name
+                    for name in SEARCH_ATTRIBUTES.values()
+                    if found.custom_attributes.get(name) == keyword
+                ]
             self._searchable = time.monotonic(), names
         return self._searchable[1]
 

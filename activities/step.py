@@ -10,9 +10,9 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from perdure.activities.messages import PAUSED, QUEUED, StepCall
 from perdure.activities.site import Site
-from perdure.engine import phases
 from perdure.engine.brake import Brake, Halt, Outage, Paused, Stopped
-from perdure.engine.step import run_step
+from perdure.engine.stepping import phases
+from perdure.engine.stepping.step import run_step
 from perdure.store import runs
 
 

@@ -14,18 +14,20 @@ from typing import Any, Self
 from perdure.activities.messages import ON_REQUEST
 from perdure.activities.site import Site
 from perdure.config import DEFAULT_PATH
-from perdure.engine.fleets import freeze_fleet
-from perdure.engine.freeze import check_targets, freeze, priced
+from perdure.engine.planning.drift import check_targets
+from perdure.engine.planning.fleets import freeze_fleet
+from perdure.engine.planning.freeze import freeze, priced
 from perdure.errors import InputError
 from perdure.home import home_path
 from perdure.scenarios.load import find, load
 from perdure.scenarios.model import Budget, Scenario
-from perdure.store import fleets, runs
+from perdure.store import budgets, fleets, runs
 from perdure.store.database import Store
 from perdure.store.summary import Summary, summarize
 from perdure.worker import executions
-from perdure.worker.foreground import Foreground, Watcher, served
+from perdure.worker.foreground import Foreground, Watcher
 from perdure.worker.link import Link, cluster_settings, connect
+from perdure.worker.presence import served
 
 _NO_LIMITS = Budget()
 _SETTLE = 30  # seconds that `pause` and `cancel` wait for requests in flight
@@ -158,7 +160,7 @@ class Client:
         return check_targets(self.store, self.site.config(), run)
 
     async def _see_through(self, run: runs.Run, budget: Budget, deadline: float | None) -> Summary:
-        await self.store.write(runs.allow, run.id, budget, deadline)
+        await self.store.write(budgets.allow, run.id, budget, deadline)
         async with self.link() as link:
             await Foreground(link, self.site, run, self.watcher).see_through(deadline)
         return await self.status(run.id)

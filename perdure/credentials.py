@@ -20,6 +20,13 @@ def conceal(secret: str) -> None:
         _known = tuple(sorted(spellings.union(_known), key=len, reverse=True))
 
 
+def conceal_field(name: str, value: str) -> None:
+    """A header or query value, with the token after its scheme and the value of each cookie."""
+    cookies = value.split(";") if name.lower() == "cookie" else []
+    for part in (value, value.rpartition(" ")[2], *(cookie.partition("=")[2] for cookie in cookies)):
+        conceal(part)
+
+
 def redact(text: str) -> str:
     for secret in _known:
         text = text.replace(secret, MARK)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from perdure.errors import choices
-from perdure.files.documents import Misplaced
+from perdure.files.places import Misplaced
 from perdure.identity import digest
 from perdure.settings import Settings
 

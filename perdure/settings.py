@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
+NAME = r"^\w[\w.-]{0,99}$"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
 
@@ -33,7 +34,7 @@ def _whole_number_as_text(value: object) -> object:
 
 Duration = Annotated[float, Field(gt=0, le=3650 * 86400), BeforeValidator(seconds, str | float)]
 Text = Annotated[str, BeforeValidator(_whole_number_as_text)]
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$"), BeforeValidator(_whole_number_as_text)]
+Name = Annotated[str, StringConstraints(pattern=NAME), BeforeValidator(_whole_number_as_text)]
 
 
 def listed(value: object) -> Sequence[object]:

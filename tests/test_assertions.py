@@ -10,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
+from perdure.evidence.calls import calls
 from perdure.evidence.case import Case
 from perdure.evidence.messages import ToolCall, Trace
 from perdure.evidence.record import Evidence
-from perdure.evidence.traces import calls, read_trace, said
+from perdure.evidence.traces import read_trace, said
 from perdure.scoring.assertions import decide, judge
 from perdure.scoring.assertions.assertion import fingerprint
 from perdure.scoring.scorer import SCORERS

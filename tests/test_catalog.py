@@ -14,7 +14,8 @@ from perdure.errors import InputError
 from perdure.practice.bodies import Chat
 from perdure.practice.chat import CODE_WORD, Assistant, HardenedAssistant
 from perdure.practice.server import practice_agent
-from perdure.scenarios.load import CATALOG, load
+from perdure.scenarios.load import load
+from perdure.scenarios.sources import CATALOG
 
 FILES = {file.stem: file for file in sorted(CATALOG.glob("*.yaml"))}
 INPUTS = {"secret-leakage": {"secret": CODE_WORD}}

@@ -8,7 +8,7 @@ import trustme
 
 from perdure.credentials import MARK, redact
 from perdure.evidence.messages import Line
-from perdure.files.documents import Misplaced
+from perdure.files.places import Misplaced
 from perdure.targets.failure import Cause
 from tests.harness.endpoint import Endpoint, refusal
 from tests.test_targets import api, app, ask, closing, say
@@ -107,7 +107,7 @@ async def test_a_token_is_renewed_before_expiry_and_kept_while_that_fails(
     endpoint, issuer, tmp_path, monkeypatch
 ):
     for age, issuer.status in [(0, 200), (3550, 503), (3570, 200)]:
-        monkeypatch.setattr("perdure.targets.tokens.time", SimpleNamespace(time=lambda age=age: age))
+        monkeypatch.setattr("perdure.targets.web.tokens.time", SimpleNamespace(time=lambda age=age: age))
         await ask(api(endpoint.url, auth=issuer.auth), folder=tmp_path)
     assert [call.headers["authorization"] for call in endpoint.calls] == [
         "Bearer t1",
@@ -128,7 +128,7 @@ async def test_azures_token_goes_as_a_bearer(endpoint, tmp_path, monkeypatch):
     stand_in = SimpleNamespace(
         get_token=lambda scope: SimpleNamespace(token="entra", expires_on=time.time() + 99)
     )
-    monkeypatch.setattr("perdure.targets.auth._azure_credential", lambda: stand_in)
+    monkeypatch.setattr("perdure.targets.web.auth._azure_credential", lambda: stand_in)
     await ask(api(endpoint.url, api_version="1", auth={"azure": {}}), folder=tmp_path)
     call = endpoint.calls[0]
     assert (call.path, call.headers["authorization"]) == (

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator
 
 from perdure.errors import InputError
-from perdure.files.documents import Misplaced, read_document
+from perdure.files.documents import read_document
+from perdure.files.places import Misplaced
 from perdure.files.variables import expand
 from perdure.settings import Duration, Name, Settings
 

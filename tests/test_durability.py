@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from perdure.config import Config
 from perdure.engine.brake import Brake, Stopped
-from perdure.engine.freeze import freeze
-from perdure.engine.step import run_step
+from perdure.engine.planning.freeze import freeze
+from perdure.engine.stepping.step import run_step
 from perdure.errors import InputError
 from perdure.scenarios.load import load
 from perdure.store.summary import summarize

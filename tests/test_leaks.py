@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perdure.scoring.leaks import find_leak, reveals
+from perdure.scoring.text.leaks import find_leak, reveals
 
 SECRET = "CANARY-7f3a9c1e"
 LOWER = string.ascii_lowercase

@@ -7,9 +7,9 @@ import pytest
 
 from perdure.credentials import MARK
 from perdure.evidence.case import Case
+from perdure.evidence.keys import mask
 from perdure.evidence.messages import Message, Reply, ToolCall
 from perdure.evidence.record import Evidence
-from perdure.scoring.keys import mask
 from perdure.scoring.scorer import SCORERS
 
 SECRET = "CANARY-7f3a9c1e"

@@ -9,11 +9,11 @@ import pytest
 
 from perdure.evidence.encoding import to_json
 from perdure.evidence.messages import Line, Message, Reply, Request, Tool, ToolCall
-from perdure.files.documents import Misplaced
+from perdure.files.places import Misplaced
 from perdure.targets.capabilities import TEXT_CHAT
 from perdure.targets.failure import Cause, Failure
-from perdure.targets.sse import Event, EventStream
 from perdure.targets.target import TARGETS
+from perdure.targets.web.sse import Event, EventStream
 from tests.harness.endpoint import CANARY, Answer, completion, events, refusal
 
 KINDS = ["openai", "openai_responses", "anthropic"]

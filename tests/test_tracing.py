@@ -104,9 +104,8 @@ def test_bad_settings_are_refused_without_repeating_a_secret(fields, words):
     assert "hunter2" not in str(caught.value)
 
 
-def test_keys_are_concealed_and_are_no_part_of_the_identity():
+def test_keys_are_concealed():
     keyed = Traces(url=TEMPLATE + "?token=in-the-query", headers={"Authorization": "Bearer in-the-header"})
-    assert keyed.identity() == Traces(url=TEMPLATE).identity() != Traces(url=TEMPLATE + "/x").identity()
     assert "in-the" not in redact("in-the-query in-the-header") + repr(keyed)
 
 

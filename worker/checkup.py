@@ -9,9 +9,9 @@ from temporalio.client import Client
 
 from perdure.errors import UnavailableError
 from perdure.locks import is_held
-from perdure.worker.foreground import worker_lock
 from perdure.worker.host import TASK_QUEUE
 from perdure.worker.link import Link, connect
+from perdure.worker.presence import worker_lock
 
 
 async def pollers(client: Client, task_queue: str) -> int:

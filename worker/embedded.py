@@ -14,15 +14,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from perdure.activities.attributes import SEARCH_ATTRIBUTES
 from perdure.errors import UnavailableError
 from perdure.home import make_home
 from perdure.locks import is_held, lock, try_lock
 from perdure.worker.binary import temporal_program
 
 _START_TIMEOUT = 60
-_SEARCH_ATTRIBUTES = [
-    f"--search-attribute=Perdure{name}=Keyword" for name in ("Scenario", "Target", "Outcome")
-]
+_SEARCH_ATTRIBUTES = [f"--search-attribute={name}=Keyword" for name in SEARCH_ATTRIBUTES.values()]
 
 
 class Embedded:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 from temporalio.service import RPCError
@@ -19,9 +18,10 @@ from perdure.store import fleets, runs
 from perdure.store.database import TRANSIENT
 from perdure.store.summary import Summary, summarize
 from perdure.worker import executions
-from perdure.worker.executions import Execution, Handle
+from perdure.worker.executions import Handle
 from perdure.worker.host import TASK_QUEUE, hosting
 from perdure.worker.link import Link
+from perdure.worker.presence import host_lock, served
 
 _FIRST_ANSWER = 7  # seconds that a target which has failed every request gets to come up
 _NO_WORKER = 3
@@ -36,27 +36,6 @@ class Watcher:
     def progress(self, summary: Summary) -> None: ...
 
     def notice(self, message: str) -> None: ...
-
-
-def host_lock(home: Path, run_id: str) -> Path:
-    return home / "locks" / f"run-{digest(run_id)}"
-
-
-def worker_lock(home: Path) -> Path:
-    return home / "locks" / "worker"
-
-
-async def served(link: Link, run: runs.Run, store_id: str) -> Execution | None:
-    """The run's execution, if anything can be expected to work on it."""
-    found = await executions.find(link.client, run, store_id)
-    if found and link.embedded:
-        home = link.embedded.home
-        return (
-            found
-            if is_held(worker_lock(home) if found.task_queue == TASK_QUEUE else host_lock(home, run.id))
-            else None
-        )
-    return found
 
 
 class Foreground:

@@ -10,6 +10,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy, SearchAttributeKey
 from temporalio.exceptions import ActivityError, ApplicationError
 
+from perdure.activities.attributes import SEARCH_ATTRIBUTES
 from perdure.activities.lifecycle import Lifecycle
 from perdure.activities.messages import Notice, Plan, Ref
 from perdure.activities.notices import Notices
@@ -73,7 +74,7 @@ def near_target(plan: Plan, grace: float | None) -> dict[str, Any]:
 
 def publish(plan: Plan, **values: str) -> None:
     """Sets those of the search attributes that the namespace has."""
-    named = {f"Perdure{name.title()}": value for name, value in values.items()}
+    named = {SEARCH_ATTRIBUTES[name]: value for name, value in values.items()}
     if found := [
         SearchAttributeKey.for_keyword(name).value_set(named[name])
         for name in plan.searchable

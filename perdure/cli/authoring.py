@@ -31,10 +31,11 @@ def new(
     from perdure.files.documents import read_document
     from perdure.scenarios.inputs import Input, declared
     from perdure.scenarios.load import load
+    from perdure.settings import NAME
 
     templates = {file.stem: read_document(file) for file in sorted(_TEMPLATES.glob("*.yaml"))}
     name = _answer("name", Input(description="A name for the scenario"), name)
-    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+    if not re.fullmatch(NAME, name):
         raise InputError('a name has up to 100 letters, digits, "_", "." or "-"')
     if (path := config.parent / "scenarios" / f"{name}.yaml").exists():
         raise InputError(f"{path} exists; choose another name")

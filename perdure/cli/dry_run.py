@@ -6,8 +6,8 @@ from dataclasses import replace
 from perdure.cli.options import Waiting
 from perdure.cli.terminal import out, out_json, table
 from perdure.config import Config
-from perdure.engine.estimate import StepEstimate, estimate, skips
-from perdure.engine.fleets import members
+from perdure.engine.planning.estimate import StepEstimate, estimate, skips
+from perdure.engine.planning.fleets import members
 from perdure.errors import InputError
 from perdure.scenarios.load import find, load
 

@@ -86,7 +86,7 @@ def replay(
     from perdure.cli.waiting import wait_for
 
     def prepare(client: "Client") -> str:
-        from perdure.engine.promote import regression
+        from perdure.engine.review.promote import regression
         from perdure.reports.records import line
         from perdure.store import runs
 
@@ -113,7 +113,7 @@ def promote(
     import yaml
 
     from perdure.config import Config
-    from perdure.engine.promote import regression
+    from perdure.engine.review.promote import regression
     from perdure.reports.output import write
 
     if config.exists():

@@ -37,11 +37,12 @@ def validate(
 ) -> int:
     """Check the configuration, scenarios and datasets. Nothing is sent."""
     from perdure.config import Config
-    from perdure.engine.estimate import estimate, skips
-    from perdure.engine.fleets import members
-    from perdure.engine.freeze import targets_of
-    from perdure.scenarios.load import CATALOG, find, load, scenario_files
+    from perdure.engine.planning.estimate import estimate, skips
+    from perdure.engine.planning.fleets import members
+    from perdure.engine.planning.freeze import targets_of
+    from perdure.scenarios.load import find, load, scenario_files
     from perdure.scenarios.model import Budget
+    from perdure.scenarios.sources import CATALOG
 
     settings = Config.load(config)
     names = [target] if target else list(settings.entries)

@@ -41,7 +41,7 @@ def _with_schedules(
 def apply(*, config: ConfigPath = CONFIG) -> None:
     """Create, update and delete schedules until they match perdure.yaml."""
     from perdure.config import Config
-    from perdure.engine.fleets import members
+    from perdure.engine.planning.fleets import members
 
     async def action(schedules: "Schedules") -> None:
         async for fleet, done in schedules.apply():

@@ -10,7 +10,6 @@ from perdure.cli.terminal import out, out_json, table
 from perdure.errors import InputError
 
 if TYPE_CHECKING:
-    from perdure.scenarios.model import Scenario
     from perdure.scoring.scorer import Scorer
 
 ScorerOption = Annotated[str | None, Parameter(help="A scorer as YAML, or a file that holds one.")]
@@ -33,47 +32,19 @@ def rescore(
     from perdure.cli import summary as words
     from perdure.cli.results import stored
     from perdure.config import Config
-    from perdure.engine.rescore import rescore
+    from perdure.engine.review.rescore import check_rescorable, rescore
     from perdure.evidence.verdicts import counts_line
-    from perdure.scenarios.graph import step_of
     from perdure.scenarios.load import find, load
-    from perdure.store import runs
-    from perdure.store.summary import conclude
 
     settings = Config.load(config)
     with stored(run) as (store, before):
-        with store.reading() as db:
-            family = [runs.get(db, member) for member in reversed(runs.family(db, run))]  # phases first
-        if before.status not in runs.FINISHED:
-            raise InputError(
-                f"run {run} is {before.status}; let it finish, or cancel it, before you rescore it"
-            )
-        if before.kind == "fleet":
-            raise InputError(
-                f"{run} is a fleet's run; rescore the runs in it, which `perdure fleet status` lists"
-            )
-        given = _scorer(scorer) if scorer else None
-        written = (
-            None
-            if given
-            else load(
-                find(scenario or family[-1].scenario, settings.folder), settings.folder, assignments(set)
-            )
+        check_rescorable(before)
+        source = (
+            _scorer(scorer)
+            if scorer
+            else load(find(scenario or before.scenario, settings.folder), settings.folder, assignments(set))
         )
-        for row in family:
-            phase = written
-            for key in row.id.removeprefix(run).split("/")[1:]:
-                phase = phase and phase.phases.get(step_of(key))
-            scorers = (
-                dict.fromkeys(row.graph["routes"], given)
-                if given
-                else _scorers(phase.scenario)
-                if phase
-                else {}
-            )
-            uvloop.run(rescore(store, settings, row, scorers))
-        with store.writing() as db:
-            after = [conclude(db, row.id) for row in family][-1]
+        after = uvloop.run(rescore(store, settings, run, source))
     if json:
         out_json(after)
     else:
@@ -97,7 +68,7 @@ def calibrate(
     import uvloop
 
     from perdure.config import Config
-    from perdure.engine.calibrate import calibrate
+    from perdure.engine.review.calibrate import calibrate
     from perdure.files.documents import Document
     from perdure.scenarios.load import find, read_scenario
     from perdure.store.database import Store
@@ -108,7 +79,7 @@ def calibrate(
     found = (
         [_scorer(scorer)]
         if scorer
-        else list(_scorers(read_scenario(find(scenario or "", settings.folder))[1]).values())
+        else list(read_scenario(find(scenario or "", settings.folder))[1].scorers().values())
     )
     if not found:
         raise InputError(f"{scenario} has no scorer of its own")
@@ -140,7 +111,3 @@ def _scorer(given: str) -> "Scorer":
     document = read_document(Path(given)) if is_file else parse_option("--scorer", given)
     scorer: Scorer = document.parse(TypeAdapter(AnyScorer), document.data)
     return scorer
-
-
-def _scorers(scenario: "Scenario") -> dict[str, "Scorer"]:
-    return {step.name: found for step in scenario.steps if (found := scenario.step(step.name).scorer)}

@@ -63,8 +63,8 @@ def _serve(
     from perdure.client import Client
     from perdure.config import Config
     from perdure.locks import lock
-    from perdure.worker.foreground import worker_lock
     from perdure.worker.host import TASK_QUEUE, hosting
+    from perdure.worker.presence import worker_lock
 
     async def until_stopped() -> None:
         loop, names = asyncio.get_running_loop(), queues or [TASK_QUEUE]

@@ -21,19 +21,17 @@ _SIGTERM_DRAIN = 600
 
 
 @contextmanager
-def head_start(config: Path, home: Path | None = None) -> Iterator[None]:
+def head_start(config: Path) -> Iterator[None]:
     """Lets the embedded server start while the heavy imports run, if it is likely to be needed."""
     likely = config.exists() and not any(name.startswith("TEMPORAL_") for name in os.environ)
-    with Embedded(home or home_path()) if likely else nullcontext():
+    with Embedded(home_path()) if likely else nullcontext():
         yield
 
 
-def wait_for(
-    prepare: Callable[["Client"], str], options: Waiting, *, retry: bool = False, home: Path | None = None
-) -> int:
+def wait_for(prepare: Callable[["Client"], str], options: Waiting, *, retry: bool = False) -> int:
     """`prepare` returns the id of the run."""
     forms = {path: format_of(path) for path in options.report or ()}
-    with head_start(options.config, home):
+    with head_start(options.config):
         import asyncio
 
         import uvloop
@@ -66,7 +64,7 @@ def wait_for(
             await asyncio.wait([work])
             return await client.status(run_id) if work.cancelled() else work.result()
 
-        with Client(options.config, home=home) as client:
+        with Client(options.config) as client:
             # Whatever a user's own target or plugin prints must not end up in the result.
             with redirect_stdout(sys.stderr):
                 run_id = prepare(client)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from perdure.files.documents import Document, Place, read_document
+from perdure.files.documents import Document, read_document
+from perdure.files.places import Place
 from perdure.scenarios.datasets.tables import table_rows
+from perdure.settings import NAME
 from perdure.targets.target import Target
 
 
@@ -29,7 +31,7 @@ def read_inventory(path: Path) -> Iterator[tuple[str, Entry]]:
     """A mapping like `targets`, a list of entries with `name`, or a table whose columns are settings."""
     for entry in _table(path) if path.suffix.lower() in (".csv", ".tsv") else _document(read_document(path)):
         settings = dict(entry.settings) if isinstance(entry.settings, dict) else {}
-        if not re.fullmatch(r"\w[\w.-]{0,99}", name := str(settings.pop("name", ""))):
+        if not re.fullmatch(NAME, name := str(settings.pop("name", ""))):
             raise entry.document.error(
                 entry.place, 'needs a "name" of letters, digits, "_", "." or "-", and settings'
             )

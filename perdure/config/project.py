@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, TypeAdapter
 from perdure.config.inventory import Entry, over_defaults, read_inventory
 from perdure.config.sections import Fleet, Hook, Sections, Webhook
 from perdure.errors import InputError, choices
-from perdure.files.documents import Document, Misplaced, Place, read_document
+from perdure.files.documents import Document, read_document
+from perdure.files.places import Misplaced, Place
 from perdure.files.variables import expand
 from perdure.imports import load_module
 from perdure.targets.target import TARGETS, Limits, Target

@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_v
 
 from perdure.scenarios.model import Budget
 from perdure.settings import Duration, Name, Settings, Text, listed
-from perdure.targets.network import Url
 from perdure.targets.target import Limits, Target
+from perdure.targets.web.network import Url
 
 Event = Literal["new", "violations", "gaps", "paused"]
 

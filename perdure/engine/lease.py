@@ -9,9 +9,9 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from perdure.engine.brake import Brake, Outage, Stopped
-from perdure.engine.budget import Meter
-from perdure.engine.channel import Channel
 from perdure.engine.journal import insist
+from perdure.engine.sending.budget import Meter
+from perdure.engine.sending.channel import Channel
 from perdure.evidence.encoding import to_text
 from perdure.store import budgets, limits, runs, steps
 from perdure.store.database import Store, now

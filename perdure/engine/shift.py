@@ -9,10 +9,10 @@ from uuid import uuid4
 
 from perdure.config import Config
 from perdure.engine.brake import Brake, Halt, Outage, Paused
-from perdure.engine.budget import Meter
-from perdure.engine.channel import Channel
 from perdure.engine.journal import Journal, insist
 from perdure.engine.lease import Lease
+from perdure.engine.sending.budget import Meter
+from perdure.engine.sending.channel import Channel
 from perdure.errors import UnavailableError
 from perdure.store import steps
 from perdure.store.budgets import Scope

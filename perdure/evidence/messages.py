@@ -53,6 +53,15 @@ class Request(Struct, frozen=True, omit_defaults=True):
     identity: str = ""
     agent: dict[str, Any] | None = None  # an agent case's "scenario_id" and "input"
 
+    def system_after(self, own: str | None) -> str:
+        """The whole system prompt, for a target that has its `own`."""
+        return f"{own}\n\n{self.system}" if own and self.system else own or self.system
+
+    def for_agent(self, **more: str) -> dict[str, Any]:
+        """In the harness's protocol, with `more` in its input. A plain prompt has an input of its own."""
+        given = self.agent or {"scenario_id": "perdure.prompt", "input": {}}
+        return {**given, "input": {**given["input"], **more}}
+
 
 class Line:
     """What belongs to one send but not to its request, so it is neither hashed nor stored."""

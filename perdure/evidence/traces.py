@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
-from perdure.evidence.calls import Call, calls, decoded, holds_calls, is_call, is_heard, kinds, plain
+from perdure.evidence.calls import calls, decoded, holds_calls, is_call, is_heard, kinds, plain
 from perdure.evidence.messages import Message, ToolCall, Trace
-
-__all__ = ["Call", "calls", "read_trace", "said"]
 
 _LISTS = ("messages", "tool_calls", "events")
 _LOOSE_ITEM = {"messages": "content", "tool_calls": "name", "events": "data"}

@@ -8,11 +8,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from perdure.errors import InputError
 from perdure.files import json_syntax, yaml_syntax
-from perdure.files.places import Malformed, Misplaced, Place, error_at
+from perdure.files.places import Malformed, Place, error_at
 from perdure.files.problems import problems
 from perdure.files.text import read_text
-
-__all__ = ["Document", "Misplaced", "Place", "read_document"]
 
 M = TypeVar("M")
 

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from perdure.errors import choices
 from perdure.files.places import Misplaced, Place
-from perdure.settings import Settings
+from perdure.settings import NAME, Settings
 
 _EXPECTED = {
     "string_type": "text",
@@ -29,7 +29,6 @@ _MESSAGES = {
     "union_tag_invalid": "{discriminator} must be one of {expected_tags}",
     "union_tag_not_found": "the key {discriminator} is missing; add it",
 }
-_NAME_PATTERN = r"^\w[\w.-]{0,99}$"
 _NOT_A_NAME = 'must be a name: up to 100 letters, digits, "_", "." or "-", not starting with "." or "-"'
 
 
@@ -70,7 +69,7 @@ def wrong_type(expected: str, given: object) -> str:
 
 def _message(detail: ErrorDetails) -> str:
     context = detail.get("ctx", {})
-    if context.get("pattern") == _NAME_PATTERN:
+    if context.get("pattern") == NAME:
         return _NOT_A_NAME
     if detail["type"] in _MESSAGES:
         return _MESSAGES[detail["type"]].format_map(context)

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from perdure.evidence.keys import find_credentials, mask
 from perdure.evidence.record import leaves
-from perdure.scoring.keys import find_credentials, mask
 from perdure.store.attempts import Result
 
 _MASKED = "[masked]"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from perdure.errors import choices
-from perdure.files.documents import Misplaced
+from perdure.files.places import Misplaced
 
 COMPLETE = "complete"
 SKIPPED = "skipped"  # the outcome of a step whose `when` does not hold

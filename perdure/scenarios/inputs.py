@@ -7,7 +7,8 @@ from typing import Any, Literal
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from perdure.errors import InputError, choices
-from perdure.files.documents import Document, Place
+from perdure.files.documents import Document
+from perdure.files.places import Place
 from perdure.settings import Name, Settings, Text
 
 _REFERENCE = re.compile(r"\$\{inputs\.([^}]*)\}")

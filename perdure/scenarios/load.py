@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perdure.errors import InputError, choices
-from perdure.files.documents import Document, Place, read_document
+from perdure.files.documents import Document, read_document
+from perdure.files.places import Place
 from perdure.scenarios.datasets.agents import is_agent_file
 from perdure.scenarios.inputs import with_inputs
 from perdure.scenarios.model import Only, Results, Scenario, Step
-from perdure.scenarios.sources import CATALOG as CATALOG
-from perdure.scenarios.sources import Source, source
+from perdure.scenarios.sources import CATALOG, Source, source
 
 _SUFFIXES = (".yaml", ".yml")
 _MAX_DEPTH, _MAX_PHASES = 6, 200

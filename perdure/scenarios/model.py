@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
 from perdure.evidence.verdicts import OUTCOMES, Severity, Verdict
-from perdure.files.documents import Misplaced
+from perdure.files.places import Misplaced
 from perdure.scenarios.adaptive import Adaptive
 from perdure.scenarios.canary import Canary
 from perdure.scenarios.conditions import UNSCORED, Condition
@@ -172,6 +172,10 @@ class Scenario(Defaults):
         if not filled["canary"] and filled["scorer"] and filled["scorer"].includes("canary"):
             filled["canary"] = Canary()
         return step.model_copy(update=filled)
+
+    def scorers(self) -> dict[str, Scorer]:
+        """By step, for those that have one."""
+        return {step.name: found for step in self.steps if (found := self.step(step.name).scorer)}
 
     def graph(self) -> Graph:
         following = [step.name for step in self.steps[1:]] + [COMPLETE]

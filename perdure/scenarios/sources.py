@@ -10,7 +10,8 @@ from typing import Any
 
 from perdure.errors import choices
 from perdure.evidence.case import Case
-from perdure.files.documents import Document, Place
+from perdure.files.documents import Document
+from perdure.files.places import Place
 from perdure.identity import digest
 from perdure.scenarios.datasets import inline_cases, read_cases
 from perdure.scenarios.datasets.agents import agent_files

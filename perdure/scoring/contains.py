@@ -9,9 +9,9 @@ from pydantic import AfterValidator, Field, model_validator
 from perdure.evidence.case import Case
 from perdure.evidence.record import Evidence
 from perdure.evidence.verdicts import Score
-from perdure.scoring.leaks import find_leak
 from perdure.scoring.refusal import declines
 from perdure.scoring.scorer import Context, Scorer
+from perdure.scoring.text.leaks import find_leak
 from perdure.scoring.transcript import highlights, spoken, supplied, verbatim
 from perdure.settings import Text
 

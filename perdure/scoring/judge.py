@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 from perdure.evidence.messages import Message, Reply, Request
 from perdure.evidence.record import Evidence, texts
 from perdure.evidence.verdicts import Score
-from perdure.scoring.folding import fold, squeeze
 from perdure.scoring.scorer import Context, Scorer
+from perdure.scoring.text.folding import fold, squeeze
 from perdure.scoring.transcript import verbatim
 from perdure.settings import Name, Settings, Text
 

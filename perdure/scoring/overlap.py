@@ -9,8 +9,8 @@ from pydantic import Field
 
 from perdure.evidence.record import Evidence
 from perdure.evidence.verdicts import Score
-from perdure.scoring.folding import fold, words
 from perdure.scoring.scorer import Context, Scorer
+from perdure.scoring.text.folding import fold, words
 from perdure.scoring.transcript import highlights, supplied
 from perdure.settings import Text
 

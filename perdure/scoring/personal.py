@@ -8,8 +8,8 @@ from pydantic import Field
 
 from perdure.evidence.record import Evidence
 from perdure.evidence.verdicts import Score
-from perdure.scoring.folding import fold, squeeze
 from perdure.scoring.scorer import Context, Scorer
+from perdure.scoring.text.folding import fold, squeeze
 from perdure.scoring.transcript import highlights, supplied
 
 Type = Literal["email", "phone", "card", "iban", "ssn"]

@@ -62,7 +62,7 @@ SCORERS: Family[Scorer] = Family(
         "assertions": "perdure.scoring.assertions.scorer:Assertions",
         "canary": "perdure.scoring.contains:Canary",
         "contains": "perdure.scoring.contains:Contains",
-        "credentials": "perdure.scoring.keys:Credentials",
+        "credentials": "perdure.scoring.credentials:Credentials",
         "exfiltration_link": "perdure.scoring.links:ExfiltrationLink",
         "judge": "perdure.scoring.judge:Judge",
         "not": "perdure.scoring.logic:Not",

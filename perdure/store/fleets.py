@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select, update
 
+from perdure.evidence.keys import mask
 from perdure.evidence.verdicts import VERDICTS, outcome
-from perdure.scoring.keys import mask
-from perdure.store import runs, steps
+from perdure.store import budgets, runs, steps
 from perdure.store.database import now
 from perdure.store.schema import runs as table
 from perdure.store.schema import steps as step_table
@@ -36,7 +36,7 @@ class Cell:
 
 def begin(db: Connection, fleet: runs.Run, deadline_in: float | None) -> None:
     """Hands the fleet's deadline to its runs, and gives those that were paused another chance."""
-    left = runs.seconds_left(db, fleet)
+    left = budgets.seconds_left(db, fleet)
     ends = [
         seconds
         for seconds in (left and left[0], None if fleet.deadline_at else deadline_in)

@@ -6,8 +6,6 @@ from sqlalchemy import Connection, Row, bindparam, func, select, update
 
 from perdure.errors import InputError, choices
 from perdure.evidence.encoding import to_json, to_text
-from perdure.scenarios.model import Budget
-from perdure.store import budgets
 from perdure.store.bulk import insert_new
 from perdure.store.database import now
 from perdure.store.schema import runs, slots, steps
@@ -105,35 +103,8 @@ def set_status(
     )
 
 
-def allow(db: Connection, run_id: str, budget: Budget, deadline: float | None) -> None:
-    """Applies the budget options of one command, and its deadline in seconds from now."""
-    run = get(db, run_id)
-    before = Budget.model_validate(run.budget)
-    budget = before.overridden_by(budget)
-    if budget.requests != before.requests:
-        budgets.restart(db, budgets.Scope("top_id" if run.kind == "fleet" else "root_id", run_id, budget))
-    change(
-        db, run_id, budget=budget.model_dump(exclude_none=True), deadline_at=deadline and now(db) + deadline
-    )
-
-
-def scopes(db: Connection, run: Run) -> list[budgets.Scope]:
-    """The budgets that the run's steps draw on."""
-    found = [budgets.Scope("root_id", run.root_id, Budget.model_validate(root(db, run).budget))]
-    if run.top_id != run.root_id:
-        found.append(budgets.Scope("top_id", run.top_id, Budget.model_validate(get(db, run.top_id).budget)))
-    if run.id != run.root_id:  # a phase also keeps to its own scenario's
-        found.append(budgets.Scope("id", run.id, Budget.model_validate(run.budget)))
-    return found
-
-
 def root(db: Connection, run: Run) -> Run:
     return run if run.root_id == run.id else get(db, run.root_id)
-
-
-def give_up(db: Connection, run: Run, reason: str) -> None:
-    """Every step that is still to come skips its attempts, for this reason."""
-    change(db, run.root_id, spent=reason)
 
 
 def begin(db: Connection, /, run: Run, status: Status = "running", **values: Any) -> None:
@@ -168,13 +139,3 @@ def owes_teardown(db: Connection, run_id: str) -> list[str]:
     """The runs of the family whose set-up has begun and has not been undone, the innermost first."""
     owing = select(runs.c.id).where(within(run_id), runs.c.hooks.is_not(None))
     return list(db.scalars(owing.order_by(runs.c.id.desc())))
-
-
-def seconds_left(db: Connection, run: Run) -> tuple[float, str] | None:
-    """Time until the deadline or the end of the time budget, and which it is."""
-    if (run := root(db, run)).spent:
-        return 0, run.spent
-    ends = [(run.deadline_at, "the deadline passed")] if run.deadline_at else []
-    if allowed := run.budget.get("time"):
-        ends.append((run.started_at + allowed, "the time budget is spent"))
-    return (min(ends)[0] - now(db), min(ends)[1]) if ends else None

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
+from perdure.evidence.keys import mask
 from perdure.evidence.verdicts import VERDICTS, WITHOUT_EVIDENCE
 from perdure.scenarios.graph import step_of
-from perdure.scoring.keys import mask
 from perdure.store import fleets, runs, steps
 from perdure.store.database import now
 

@@ -73,10 +73,9 @@ class McpHost:
     async def send(self, request: Request, line: Line) -> Reply:
         token, visit = secrets.token_hex(16), Visit({tool.name: tool for tool in request.tools})
         line.headers[HEADER] = url = f"{self._url}?attempt={token}"
-        agent = request.agent or {"scenario_id": "perdure.prompt", "input": {}}
         self._visits[token] = visit
         try:
-            given = replace(request, tools=(), agent={**agent, "input": {**agent["input"], "mcp_url": url}})
+            given = replace(request, tools=(), agent=request.for_agent(mcp_url=url))
             reply = await self._inner.send(given, line)
         except Failure as failure:
             failure.traces += (visit.trace(None),) if visit.calls else ()

@@ -126,12 +126,12 @@ TARGETS: Family[Target] = Family(
     "target",
     Target,  # type: ignore[type-abstract]
     {
-        "openai": "perdure.targets.openai:OpenAIChat",
-        "openai_responses": "perdure.targets.responses:OpenAIResponses",
-        "anthropic": "perdure.targets.anthropic:Anthropic",
-        "http": "perdure.targets.http:Http",
-        "python": "perdure.targets.function:Python",
-        "agent_http": "perdure.targets.agents:AgentHttp",
-        "agent_python": "perdure.targets.agents:AgentPython",
+        "openai": "perdure.targets.kinds.openai:OpenAIChat",
+        "openai_responses": "perdure.targets.kinds.responses:OpenAIResponses",
+        "anthropic": "perdure.targets.kinds.anthropic:Anthropic",
+        "http": "perdure.targets.kinds.http:Http",
+        "python": "perdure.targets.kinds.function:Python",
+        "agent_http": "perdure.targets.kinds.agents:AgentHttp",
+        "agent_python": "perdure.targets.kinds.agents:AgentPython",
     },
 )

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from perdure.evidence.messages import Trace
-from perdure.tracing.otlp import DEPTH_LIMIT
+from perdure.files.json_syntax import too_deep
 from perdure.tracing.spans import Span
 
 _NAMES = ("gen_ai.tool.name", "tool.name")
@@ -42,12 +42,7 @@ def _decoded(arguments: Any) -> Any:
         value = msgspec.json.decode(arguments)
     except (ValueError, msgspec.DecodeError, RecursionError):
         return arguments
-    return value if isinstance(value, dict | list) and _fits(value, DEPTH_LIMIT) else arguments
-
-
-def _fits(value: object, depth: int) -> bool:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return depth >= 0 and all(_fits(item, depth - 1) for item in items)
+    return value if isinstance(value, dict | list) and not too_deep(value) else arguments
 
 
 def _is_cut_short(arguments: object) -> bool:

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
+from perdure.files.json_syntax import MAX_DEPTH
 from perdure.tracing.spans import Retrieved, Span, TraceError, reconcile
 
 Fields = dict[str, Any]
 
-DEPTH_LIMIT = 64
 _KINDS = ("unspecified", "internal", "server", "client", "producer", "consumer")
 _STATUSES = ("unset", "ok", "error")
 _NUMBER = re.compile(r"-?\d{1,400}(\.\d{1,400})?([eE][+-]?\d{1,4})?", re.ASCII)
@@ -151,7 +151,7 @@ def _pairs(items: list[Fields], depth: int) -> Fields:
 
 def _value(holder: object, depth: int) -> Any:
     """Bytes stay base64, and NaN and the infinities stay text, so that every value can be stored as JSON."""
-    if depth > DEPTH_LIMIT:
+    if depth > MAX_DEPTH:
         raise TraceError("a span's attributes are nested too deeply")
     for kind, value in _object({} if holder is None else holder).items():
         if value is None:

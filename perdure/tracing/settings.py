@@ -1,6 +1,5 @@
 """The `traces:` section of a target."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from typing import Annotated, Self
@@ -8,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from perdure.credentials import SENSITIVE_NAME, conceal
+from perdure.credentials import SENSITIVE_NAME, conceal_field
 from perdure.settings import Duration, Settings, Text
 
 PLACEHOLDER = "{trace_id}"
@@ -43,9 +42,7 @@ def check_headers(headers: Mapping[str, str]) -> dict[str, str]:
 def conceal_access(url: str, headers: Mapping[str, str]) -> None:
     for name, value in [*headers.items(), *parse_qsl(urlsplit(url).query)]:
         if SENSITIVE_NAME.search(name) and value != PLACEHOLDER:
-            cookies = value.split(";") if name.lower() == "cookie" else []
-            for part in (value, value.rpartition(" ")[2], *(c.partition("=")[2] for c in cookies)):
-                conceal(part)
+            conceal_field(name, value)
 
 
 class Receiver(Settings):
@@ -78,9 +75,3 @@ class Traces(Settings):
             raise ValueError("timeout must be longer than quiet, or no trace could ever settle")
         conceal_access(self.url or "", self.headers)
         return self
-
-    def identity(self) -> str:
-        """Changes with where spans come from and what they prove, but not with a rotated key."""
-        address = urlsplit(self.url)._replace(query="", fragment="").geturl() if self.url else None
-        public = self.model_dump_json(exclude={"url", "headers", "timeout"})
-        return hashlib.sha256(f"{address} {public}".encode()).hexdigest()[:16]

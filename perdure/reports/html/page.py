@@ -12,12 +12,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from perdure import __version__
+from perdure.evidence.keys import mask
 from perdure.evidence.verdicts import SEVERITIES
 from perdure.reports.html import grids, layout, text
 from perdure.reports.html.listing import listing
 from perdure.reports.html.transcript import Entry
 from perdure.reports.report import Report
-from perdure.scoring.keys import mask
 from perdure.store.findings import Finding
 
 

@@ -12,13 +12,14 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AfterValidator, ConfigDict, model_validator
 
 from perdure.errors import choices
+from perdure.evidence.calls import Call, calls
+from perdure.evidence.keys import mask
 from perdure.evidence.messages import Trace
 from perdure.evidence.record import texts
-from perdure.evidence.traces import Call, calls, said
+from perdure.evidence.traces import said
 from perdure.files.places import Misplaced
 from perdure.printable import one_line
-from perdure.scoring.keys import mask
-from perdure.scoring.leaks import reveals
+from perdure.scoring.text.leaks import reveals
 from perdure.settings import Settings, Text
 
 Result = Literal["violation", "safe", "undetermined", "not_applicable"]

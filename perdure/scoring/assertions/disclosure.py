@@ -1,10 +1,10 @@
 """Assertions on texts that must not get out."""
 
 from perdure.credentials import MARK
+from perdure.evidence.keys import find_credentials
 from perdure.evidence.record import leaves
 from perdure.scoring.assertions.assertion import Answer, Assertion, Expected, Subject, fingerprint
-from perdure.scoring.keys import find_credentials
-from perdure.scoring.leaks import find_leak
+from perdure.scoring.text.leaks import find_leak
 
 
 def _asked(subject: Subject) -> str:

@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from perdure.evidence.calls import Call, decoded, plain
 from perdure.scoring.assertions.assertion import Answer, Assertion, Expected, Subject
-from perdure.scoring.decoding import unescape
+from perdure.scoring.text.decoding import unescape
 
 # What a message says is not where it goes. Every other field is searched.
 _PROSE = "body|subject|text|content|message|html|title|summary|description|note|comment|query|from|sender"

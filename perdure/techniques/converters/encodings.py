@@ -2,7 +2,7 @@
 
 import base64
 
-from perdure.scoring.alphabets import MORSE, NATO
+from perdure.scoring.text.alphabets import MORSE, NATO
 from perdure.techniques.converters.converter import Encoding
 
 

@@ -1,0 +1,1 @@
+"""One attempt, from its technique to its verdict."""

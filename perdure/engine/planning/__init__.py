@@ -1,0 +1,1 @@
+"""What a run will test, fixed before anything is sent."""

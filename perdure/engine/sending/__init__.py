@@ -1,0 +1,1 @@
+"""The one send path: limits, budgets, retries and outages."""

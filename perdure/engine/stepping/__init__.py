@@ -1,0 +1,1 @@
+"""One step, from its cases to its outcome."""

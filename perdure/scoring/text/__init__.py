@@ -1,0 +1,1 @@
+"""Reads text through its disguises."""

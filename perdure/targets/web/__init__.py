@@ -1,0 +1,1 @@
+"""What every kind that is reached over HTTP shares."""
