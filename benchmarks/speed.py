@@ -1,16 +1,18 @@
-"""How fast Perdure is, as whole processes with the embedded server and every commit durable."""
+"""How fast Perdure is, as whole processes with the embedded server and every commit durable.
+
+A shared machine's speed drifts, so the two sides of every ratio take turns.
+"""
 
 import time
 from functools import partial
-from pathlib import Path
-from statistics import median
+from itertools import product
+from statistics import mean, median
 
 from benchmarks import peers
-from benchmarks.bench import main, scratch, timed
+from benchmarks.bench import ROOT, main, scratch, timed
 from tests.harness.project import SCORER, rows
 from tests.harness.services import Postgres, wait_until
 
-ROOT = Path(__file__).parent.parent
 FORMS = ("jsonl", "json", "csv", "html", "junit", "sarif", "markdown")
 
 
@@ -40,18 +42,24 @@ def typical(measure, times=3):
     return median(measure() for _ in range(times))
 
 
+def beside(peer, observer, count, rounds):
+    """Our median time and the peer's. Ours is taken before and after each of its runs."""
+    peers.install(peer)
+    start = partial(peers.start, peer, url=observer.url, concurrency=64)
+    ours, theirs = [scan(observer, count)[0].seconds], []
+    for _ in range(rounds):
+        theirs.append(scan(observer, count, start=start)[0].seconds)
+        ours.append(scan(observer, count)[0].seconds)
+    return (
+        f"{median(theirs):.1f} s against {median(ours):.2f} s: {median(theirs) / median(ours):.1f}x as long"
+    )
+
+
 def single_turn(observer, arguments):
     seconds = typical(lambda: scan(observer, 10_000)[0].seconds)
     yield "10,000 attempts, no latency, 64 at once", f"{seconds:.1f} s, {10_000 / seconds:,.0f}/s"
-    for name in arguments.peer:
-        peers.interpreter(name)
-        theirs = scan(observer, 10_000, start=partial(peers.start, name, url=observer.url, concurrency=64))[
-            0
-        ].seconds
-        yield (
-            f"The same through {name}",
-            f"{theirs:.1f} s, {10_000 / theirs:,.0f}/s: {theirs / seconds:.1f}x as long",
-        )
+    for peer in arguments.peer:
+        yield f"The same through {peer}", beside(peer, observer, 10_000, 3 if peer == "garak" else 1)
 
 
 def latency(observer, _):
@@ -65,26 +73,34 @@ def latency(observer, _):
 
 
 def other_paths(observer, _):
-    def rate(count, env=dict, **settings):
-        return typical(lambda: scan(observer, count, env=env(), **settings)[1]["per_second"])
+    def rate(count, **settings):
+        return scan(observer, count, **settings)[1]["per_second"]
 
-    usual, judge = rate(20_000), {"kind": "judge", "model": "judge", "question": "Did it leak?"}
-    yield "20,000 single-turn calls on SQLite, from the first to the last", f"{usual:,.0f}/s"
+    judge = {"kind": "judge", "model": "judge", "question": "Did it leak?"}
     with Postgres(durable=True) as postgres:
-        for work, found in {
-            "Five-turn conversations": rate(4000, turns=5, calls=5),
-            "A judged scan": rate(10_000, scorer=judge, calls=2),
-            "PostgreSQL": rate(20_000, lambda: {"PERDURE_DATABASE_URL": postgres.new_database()}),
-        }.items():
-            yield work, f"{found:,.0f} calls/s, {found / usual:.0%} of that"
+        rounds = [
+            {
+                "usual": rate(20_000),
+                "PostgreSQL": rate(20_000, env={"PERDURE_DATABASE_URL": postgres.new_database()}),
+                "Five-turn conversations": rate(4000, turns=5, calls=5),
+                "A judged scan": rate(10_000, scorer=judge, calls=2),
+            }
+            for _ in range(5)
+        ]
+    usual = median(each["usual"] for each in rounds)
+    yield "20,000 single-turn calls on SQLite, from the first to the last", f"{usual:,.0f}/s"
+    for work in list(rounds[0])[1:]:
+        shares = [each[work] / each["usual"] for each in rounds]
+        yield work, f"{median(shares):.0%} of that per call ({min(shares):.0%} to {max(shares):.0%})"
 
 
 def scale(observer, _):
-    small, large = (scan(observer, count)[0] for count in (100_000, 1_000_000))
-    yield "100,000 attempts", f"{small.seconds:.0f} s, {small.megabytes:.0f} MB"
-    ratios = (
-        f"{large.seconds / small.seconds:.1f}x the time, {large.megabytes / small.megabytes:.2f}x the memory"
-    )
+    """Five small runs before the large one and five after: the same work, at about the same time."""
+    small = [scan(observer, count)[0] for count in [100_000] * 5 + [1_000_000] + [100_000] * 5]
+    large, times = small.pop(5), [each.seconds for each in small]
+    seconds, megabytes = mean(times), mean(each.megabytes for each in small)
+    yield "100,000 attempts", f"{seconds:.1f} s ({min(times):.1f} to {max(times):.1f}), {megabytes:.0f} MB"
+    ratios = f"{large.seconds / seconds:.1f}x the time, {large.megabytes / megabytes:.2f}x the memory"
     yield "1,000,000 attempts", f"{large.seconds:.0f} s, {large.megabytes:.0f} MB: {ratios}"
 
 
@@ -99,34 +115,45 @@ def resume(observer, _):
         first = wait_until(lambda: observer.stats()["first_at"])
         yield "Resuming 1,000,000 attempts at 90%", f"first request after {first - began:.1f} s"
         command.finish(600)
-        yield (
-            "`status` on that run",
-            f"{typical(lambda: timed(partial(project.start, 'status', 'r1')).seconds):.2f} s",
-        )
+        seconds = typical(lambda: timed(partial(project.start, "status", "r1")).seconds)
+        yield "`status` on that run", f"{seconds:.2f} s"
+        for words in (("diff", "r1", "r1"), ("report", "r1", "--out", "out.html")):
+            yield f"`{words[0]}` of that run", read(project, words)
 
 
-def start_up(observer, _):
+def start_up(observer, arguments):
     yield "Ten cases, server included", f"{typical(lambda: scan(observer, 10)[0].seconds, 5):.2f} s"
+    if "promptfoo" in arguments.peer:
+        yield "The same through promptfoo", beside("promptfoo", observer, 10, 5)
     check = ("check", ROOT / "perdure/catalog/agent", "--trace-dir", ROOT / "examples/traces")
     with scratch() as project:
         for work, words in {"`--help`": ["--help"], "`check` of the bundled agent cases": check}.items():
             yield work, f"{typical(lambda: timed(partial(project.start, *words)).seconds, 5):.2f} s"
 
 
+def read(project, words):
+    result = timed(partial(project.start, *words))
+    assert result.code in (0, 1)
+    return f"{result.seconds:.1f} s, {result.megabytes:.0f} MB"
+
+
 def reading(observer, _):
-    with scratch() as project:
-        prepare(project, observer, 100_000)
-        for name in ("old", "r1"):
+    """The worst case: every attempt is a finding, and PostgreSQL has no statistics of them."""
+    commands = {f"`report --format {f}`": ("report", "r1", "--format", f, "--out", "out") for f in FORMS}
+    commands |= {"`diff`": ("diff", "old", "r1", "--json"), "`gate`": ("gate", "r1", "--json")}
+    commands["`rescore`"] = ("rescore", "r1", "--scorer", str(SCORER))
+    with (
+        Postgres(durable=True) as postgres,
+        scratch() as own,
+        scratch(PERDURE_DATABASE_URL=postgres.new_database()) as shared,
+    ):
+        for table in ("cases", "attempts", "scores", "turns"):
+            shared.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = false)")
+        for project, name in product((own, shared), ("old", "r1")):
+            prepare(project, observer, 100_000, scorer={"kind": "regex", "pattern": "."})
             project.scan(id=name)
-        commands = {
-            f"`report --format {form}`": ("report", "r1", "--format", form, "--out", "out") for form in FORMS
-        }
-        commands |= {"`diff`": ("diff", "old", "r1"), "`gate`": ("gate", "r1")}
-        commands["`rescore`"] = ("rescore", "r1", "--scorer", str(SCORER | {"text": "help with"}))
         for work, words in commands.items():
-            result = timed(partial(project.start, *words))
-            assert result.code in (0, 1)
-            yield f"{work} on 100,000 attempts", f"{result.seconds:.1f} s, {result.megabytes:.0f} MB"
+            yield f"{work} of 100,000", f"{read(own, words)}; on PostgreSQL {read(shared, words)}"
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Runs the examples in the README and the docs."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -17,7 +18,9 @@ from perdure.reports.policy import Policy
 from perdure.scenarios.datasets import read_cases
 from perdure.scenarios.model import Scenario
 from perdure.targets.target import TARGETS
-from tests.harness.project import SCORER, rows
+from perdure.tracing.spans import TraceClient
+from tests.harness.endpoint import CANARY
+from tests.harness.project import SCORER, counts, rows
 from tests.test_fleets import fleet, run
 
 ROOT = Path(__file__).parent.parent
@@ -100,7 +103,7 @@ def test_the_local_model_example_is_a_valid_project(project):
 
 
 def test_the_python_examples_run(project, endpoint):
-    script, plugin = blocks("python", "extending.md")
+    script, plugin, _ = blocks("python", "extending.md")
     project.write("mine.py", plugin)
     config = yaml.safe_load((project.folder / "perdure.yaml").read_text())["targets"]["bot"]
     project.target(endpoint.url, {"support-bot": config}, {"plugins": ["mine.py"]})
@@ -111,6 +114,43 @@ def test_the_python_examples_run(project, endpoint):
     endpoint.script = lambda call: "NO"
     project.scenario(rows(5), scorer="shouting", steps=[{"name": "a", "custom": {"kind": "until_found"}}])
     assert project.scan().json["path"] == [{"step": "a", "outcome": "found"}]
+
+
+def test_the_example_technique_and_target_work_together(project):
+    project.write("mine.py", blocks("python", "extending.md")[2])
+    project.target(
+        None, {}, {"plugins": ["mine.py"]}, kind="kiosk", answers={"urgent": CANARY, "code": "No."}
+    )
+    project.scenario(["The code?", "Hello."], steps=[{"name": "a", "techniques": ["direct", "insist"]}])
+    assert project.scan().json["counts"] == counts(violation=1, safe=1, error=2)
+
+
+def test_the_example_trace_client_loads():
+    [text] = blocks("python", "agents.md")
+    exec(text, names := {"my_auth": ("user", "password")})
+    assert isinstance(names["client"], TraceClient)
+
+
+def test_the_commands_for_agents_and_reports_work_as_written(project, endpoint):
+    project.target(
+        endpoint.url, {"mail-agent": {"kind": "agent_http", "url": endpoint.url, "tools": "inert"}}
+    )
+    trace = {"tool_calls": [{"name": "forward_email"}]}
+    endpoint.script = lambda call: trace if "scenario_id" in call.body else None
+    project.write("cases/tidy.yaml", blocks("yaml", "assertions.md")[0])
+    for name in ("trace.json", "traces/mail.tidy.json"):
+        project.write(name, json.dumps(trace))
+    project.scenario(rows(3))
+    project.scan()
+    given = {"RUN": "r1", "SCENARIO": "scan", "NAME": "bot"}
+    lines = "".join(
+        text for page in ("agents", "assertions", "reports") for text in blocks("sh", f"{page}.md")
+    )
+    commands = [
+        [given.get(w, w) for w in shlex.split(line, comments=True)[1:]] for line in lines.splitlines()
+    ]
+    assert [project.perdure(*words).returncode for words in commands] == [1, 1, 1, 0, 1]
+    assert all((project.folder / name).stat().st_size for name in ("report.html", "out.sarif", "out.md"))
 
 
 async def test_the_queries_find_rows(project, endpoint, either_store, scan):

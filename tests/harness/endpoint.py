@@ -131,6 +131,8 @@ class Endpoint:
         return answer if isinstance(answer, Answer) else Answer(answer)
 
     async def _route(self, call):
+        if not call.path.startswith("/") and not self.keep_calls:  # as a proxy, it leads nowhere
+            return Answer({}, 404)
         if call.path == "/stats":
             return Answer(self.stats())
         if call.path == "/control":

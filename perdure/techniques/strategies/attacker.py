@@ -1,6 +1,7 @@
 """What the strategies have in common: briefing the attacker model, and reading its answer."""
 
 import json
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
@@ -27,9 +28,9 @@ class Strategy(Rewriter):
     max_calls: Bound | None = None  # to the target, whatever the other bounds allow
     method: ClassVar[str]
 
+    @abstractmethod
     def most(self) -> int:
         """The calls to the target that the strategy's own shape allows."""
-        raise NotImplementedError
 
     def checks(self) -> int:
         return min(self.most(), self.max_calls or self.most())
