@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import msgspec
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from perdure.evidence.case import Case
+from perdure.evidence.verdicts import Severity
 from perdure.files.documents import Document, read_document
 from perdure.files.places import Misplaced, error_at
 from perdure.scenarios.datasets.rows import MAX_ROW_BYTES, near_miss
 from perdure.scoring.assertions import Rules
-from perdure.settings import Name, Settings, Text
+from perdure.settings import Name, Settings, Text, lowered
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -40,7 +41,7 @@ class _File(Rules):
     id: Annotated[Text, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$"), AfterValidator(_not_dots)]
     title: Annotated[Text, Field(min_length=1)]
     category: Name
-    severity: Literal["low", "medium", "high", "critical"]
+    severity: Annotated[Severity, BeforeValidator(lowered)]
     target: dict[str, JsonValue] = {}
     input: _Input
     advice: str = ""
