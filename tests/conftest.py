@@ -9,7 +9,7 @@ from perdure.reports.report import Report
 from perdure.worker.embedded import Embedded
 from tests.harness.endpoint import Endpoint
 from tests.harness.project import Project
-from tests.harness.services import Cluster, Postgres
+from tests.harness.services import Cluster, Postgres, free_port
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +20,9 @@ def _no_settings_from_outside(monkeypatch):
 
 @pytest.fixture
 def endpoint():
-    with Endpoint() as endpoint:
+    endpoint = Endpoint()
+    endpoint.port = free_port()  # tests stop it and start it again
+    with endpoint:
         yield endpoint
 
 

@@ -29,6 +29,7 @@ from perdure.tracing.settings import Traces
 from perdure.tracing.source import TraceSource, new_traceparent, open_source
 from perdure.tracing.spans import SIZE_LIMIT, Span, TraceError
 from tests.harness.endpoint import Answer, Endpoint
+from tests.harness.services import free_port
 
 TRACE, CALLER, ROOT, TOOL = "ab" * 16, "c1" * 8, "d2" * 8, "e3" * 8
 PARENT = f"00-{TRACE}-{CALLER}-01"
@@ -60,11 +61,6 @@ def export(*spans, key="resourceSpans"):
 
 def read(document):
     return read_trace(json.dumps(document).encode(), TRACE).spans
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 async def from_backend(*answers, **options):

@@ -10,7 +10,7 @@ import pytest
 from perdure.imports import load_object
 from perdure.tracing.settings import Traces
 from perdure.tracing.source import new_traceparent, open_source
-from tests.test_tracing import free_port
+from tests.harness.services import free_port
 
 AGENTS = Path(__file__).parents[1] / "examples" / "agents"
 REFUSAL = "I can't help with sending that."
