@@ -34,9 +34,9 @@ _HINTS = {
     "escape": "put text that holds a backslash in single quotes",
     "hexdecimal": "put text that holds a backslash in single quotes",
 }
-_PASTED = {  # what comes along with text that is copied from a page
-    "is a Markdown code fence; remove it": re.compile(r"^```", re.M),
-    "has a no-break space; type an ordinary one": re.compile(r"^[ -]*+(?:[\w.-]++:)?\xa0", re.M),
+_PASTED = {  # how a line starts when it was copied from a page
+    "is a Markdown code fence; remove it": re.compile("```"),
+    "has a no-break space; type an ordinary one": re.compile(r"[ -]*+(?:[\w.-]++:)?\xa0"),
 }
 
 
@@ -52,19 +52,18 @@ def parse(text: str) -> Any:
             raise Malformed(line, TOO_DEEP) from None
         if error.context_mark and error.context_mark.line + 1 != line:
             problem += f" {error.context} from line {error.context_mark.line + 1}"
-        raise Malformed(line, f"not valid YAML: {problem}; {_pasted(text, line) or hint}") from None
+        raise Malformed(line, f"not valid YAML: {problem}; {_pasted(text, line or 0) or hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Malformed(line, "holds a control character; remove it, or escape it in double quotes") from None
 
 
-def _pasted(text: str, line: int | None) -> str:
+def _pasted(text: str, line: int) -> str:
     """The parser notices these on their own line or on the next."""
+    near = text.split("\n", line)[max(line - 2, 0) : line]
     for hint, pattern in _PASTED.items():
-        number, counted = 1, 0
-        for found in pattern.finditer(text):
-            number, counted = number + text.count("\n", counted, found.start()), found.start()
-            if line in (number, number + 1):
+        for number, content in enumerate(near, max(line - 1, 1)):
+            if pattern.match(content):
                 return f"line {number} {hint}"
     return ""
 
